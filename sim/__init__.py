@@ -1,0 +1,5 @@
+"""The engine, its agents, and the log that it writes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

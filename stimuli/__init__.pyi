@@ -1,0 +1,3 @@
+from .errors import InputError as InputError
+from .tables import TableOptions as TableOptions
+from .tables import read_table as read_table

@@ -1,0 +1,25 @@
+"""One look for every progress bar."""
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress(
+    iterable: Iterable[Any] | None = None, total: float | None = None, label: str = "", unit: str = "it"
+) -> Any:
+    """A tqdm bar with the time left, on stderr. Short work shows none, and a batch job's log gets few."""
+    live = sys.stderr.isatty()
+    return tqdm(
+        iterable,
+        total=total,
+        desc=label,
+        unit=f" {unit}",
+        delay=1 if live else 3,
+        mininterval=0.2 if live else 10,
+        maxinterval=60,
+        smoothing=0.05,
+        leave=False,
+    )

@@ -1,0 +1,147 @@
+"""From a batch of the user's columns to a batch of trials: filter, give roles, recode."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..errors import InputError
+from .cells import Spelling, is_missing, match_column, parse, refuse_numbers, require_column
+from .options import LABELS, REWARD_FOR, ROLES, TableOptions
+from .sources import Batch
+
+ROW, FILE = "_row", "_file"  # where a trial came from, for messages
+# The log writes these. A table's own columns of the same names are kept as table_<name>.
+OUTPUTS = ("nth_trial", "agent_response", "agent_correct", "agent_reward", "log_likelihood", ROW, FILE)
+COMPARISONS = {">=": pc.greater_equal, "<=": pc.less_equal, ">": pc.greater, "<": pc.less}
+
+
+def place(trials: pa.Table, at: int) -> str:
+    return f"{trials[FILE][at]}, row {trials[ROW][at]}"
+
+
+def refuse(trials: pa.Table, faulty: pa.Array | np.ndarray, problem: str) -> None:
+    """Raise for the first trial that is marked faulty, if there is one."""
+    if (at := pc.index(faulty, True).as_py()) >= 0:
+        raise InputError(f"{place(trials, at)}: {problem}")
+
+
+def label(text: pa.Array) -> pa.Array:
+    """Labels trimmed, and with 1.0 as 1, which is how a column of integers with gaps gets saved."""
+    distinct = pc.dictionary_encode(pa.chunked_array([text]).combine_chunks())
+    tidy = pc.replace_substring_regex(pc.utf8_trim_whitespace(distinct.dictionary), r"^(-?\d+)[.,]0$", r"\1")
+    return pc.if_else(pc.equal(tidy, ""), None, tidy).take(distinct.indices)
+
+
+def find_roles(names: list[str], options: TableOptions, file: str) -> dict[str, str]:
+    """Role -> column. A mapped column loses the role that its own name would give it."""
+    roles = {role: require_column(names, name, file) for role, name in options.columns.items()}
+    free = [name for name in names if name not in roles.values()]
+    for role in ROLES:
+        if role not in roles and (name := match_column(free, role, file)):
+            roles[role] = name
+    return roles
+
+
+def to_trials(batch: Batch, options: TableOptions, folder: bool, taken: tuple[str, ...]) -> pa.Table:
+    """The batch's chosen rows, with the roles first. `taken` are further names that the log will write."""
+    cells = batch.cells
+    roles = find_roles(cells.column_names, options, batch.file)
+    columns = {role: cells[roles[role]] for role in (*ROLES, *roles) if role in roles}
+    for name in cells.column_names:
+        reserved = name in ROLES or name in OUTPUTS or name in taken or name in roles
+        if name not in roles.values() and reserved:
+            kept = f"table_{name}"
+            while kept in cells.column_names:
+                kept = f"table_{kept}"
+            columns[kept] = cells[name]
+        elif not reserved and roles.get(name.casefold()) != name:
+            columns[name] = cells[name]
+    if "subject" not in columns:
+        bids = re.match(r"sub-([A-Za-z0-9]+)_", Path(batch.file).name)
+        name = bids[1] if bids else Path(batch.file).stem if folder else "1"
+        columns["subject"] = pa.repeat(name, len(cells))
+    if options.error_timeout is not None:
+        columns["error_timeout"] = pa.repeat(str(options.error_timeout), len(cells))
+    columns = {"subject": columns["subject"]} | columns
+    trials = pa.table(columns | {ROW: batch.rows, FILE: pa.repeat(batch.file, len(cells))})
+
+    for test in options.where:
+        keep = _passes(test, cells, trials)
+        cells, trials = cells.filter(keep), trials.filter(keep)
+    return _recoded(trials, options, roles, batch.file)
+
+
+def _passes(test: str, cells: pa.Table, trials: pa.Table) -> pa.Array:
+    parts = re.fullmatch(r"\s*(.+?)\s*(!=|>=|<=|==|=|>|<)\s*(.*?)\s*", test)
+    if not parts:
+        raise InputError(f"Cannot read the filter '{test}'. Write it as block=test, word!= or rt>=100.")
+    name, relation, value = parts.groups()
+    if not len(trials):
+        return pa.array([], pa.bool_())
+    file = trials[FILE][0].as_py()
+    own = match_column(cells.column_names, name, file)
+    text = cells[own] if own else trials[require_column(trials.column_names[:-2], name, file)]
+    if relation not in COMPARISONS:
+        wanted = label(pa.array(value.split(","))).fill_null("")
+        found = pc.is_in(label(text).fill_null(""), wanted)
+        if "" in wanted.to_pylist():
+            found = pc.or_(found, pc.is_in(text, pa.array(["n/a", "null"])))
+        return pc.invert(found) if relation == "!=" else found
+    try:
+        bound = float(value)
+    except ValueError:
+        raise InputError(f"The filter '{test}' needs a number after {relation}.") from None
+    spelling = Spelling().see(text)
+    if (mark := spelling.decimal_mark([])) is None:
+        refuse_numbers(text, name, spelling, lambda at: place(trials, at))
+    return COMPARISONS[relation](parse(text, mark or ".", pa.float64()), bound).fill_null(False)
+
+
+def _replace(text: pa.Array, codes: dict[str, str]) -> pa.Array:
+    found = pc.index_in(label(text).fill_null(""), label(pa.array(list(codes), pa.string())).fill_null(""))
+    return pc.coalesce(pa.array(list(codes.values()), pa.string()).take(found), text)
+
+
+def _recoded(trials: pa.Table, options: TableOptions, roles: dict[str, str], file: str) -> pa.Table:
+    columns = dict(zip(trials.column_names, trials.columns, strict=True))
+    for name, codes in options.recode.items():
+        played = [role for role in roles if roles[role] == name and name not in roles]
+        for column in played or [require_column(columns, name, file)]:
+            columns[column] = _replace(columns[column], {str(old): str(new) for old, new in codes.items()})
+    for role in LABELS:
+        if role in columns:
+            columns[role] = label(columns[role])
+    for role in ("reward", "correct"):
+        if role in columns:
+            truth = pc.index_in(pc.utf8_lower(columns[role]), pa.array(["false", "true"]))
+            columns[role] = pc.coalesce(truth.cast(pa.string()), columns[role])
+    if options.missed:
+        if "response" not in columns:
+            raise InputError(f"--missed needs a response column, and {file} has none. Map one with --column.")
+        missed = pc.is_in(columns["response"], label(pa.array(options.missed)).drop_null())
+        for role in ("response", "reward", "rt", "correct"):
+            if role in columns:
+                columns[role] = pc.if_else(missed, None, columns[role])
+    trials = pa.table(columns)
+    skip = "Fill it in, or leave such rows out with --where '{}!='."
+    for role in ("subject", "context"):
+        if role in columns:
+            problem = f"the {role} is empty. {skip.format(roles.get(role, role))}"
+            refuse(trials, columns[role].is_null(), problem)
+    if "stimulus" in columns:
+        problem = "the stimulus is missing. pandas reads the words NULL and NA so, unless keep_default_na=False."
+        refuse(trials, columns["stimulus"].is_null(), problem)
+    return trials
+
+
+def without_missing(text: pa.Array, real: set[str]) -> pa.Array:
+    """Null for n/a, None and the like, unless the experiment really uses that word as a response."""
+    meant = pc.is_in(text, pa.array(sorted(real), pa.string()))
+    return pc.if_else(pc.and_not(is_missing(text), meant), None, text)
+
+
+def is_reward_for(name: str) -> bool:
+    return name.startswith(REWARD_FOR)

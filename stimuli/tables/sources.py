@@ -1,0 +1,194 @@
+"""Files, folders and DataFrames as a stream of batches in which every cell is text."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ..errors import InputError, listing
+from .sheets import SAMPLE, Rows, delimited_rows, header_index, span, workbook_rows
+
+Source = str | os.PathLike[str] | pd.DataFrame
+
+BATCH = 32_768  # rows
+BATCH_CELLS = 500_000
+MAX_COLUMNS = 500_000
+MAX_BYTES = 20 * 2**30
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLES = (".csv", ".tsv", ".parquet", *WORKBOOKS)
+
+
+class Batch(NamedTuple):
+    cells: pa.Table
+    rows: np.ndarray  # each row's number in its file, as a spreadsheet would show it
+    file: str
+
+
+def source_name(source: Source) -> str:
+    return source.attrs.get("source", "the table") if isinstance(source, pd.DataFrame) else str(source)
+
+
+def natural(text: str) -> list[str | int]:
+    """A sort key that puts run-2 before run-10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", text))]
+
+
+def read_table(source: Source) -> pd.DataFrame:
+    """A whole table. Cells of text files and workbooks stay text; see `numbers` and `typed`.
+
+    The index is the row's number in its file, and `attrs["source"]` names the file, for messages.
+    """
+    name = source_name(source)
+    if isinstance(source, pd.DataFrame):
+        frame = source.copy() if "source" in source.attrs else source.set_axis(range(1, len(source) + 1))
+    elif Path(source).suffix.lower() == ".parquet" and Path(source).is_file():
+        frame = _parquet_file(Path(source)).read().to_pandas()
+        frame.index += 1
+    else:
+        parts = list(batches(source))
+        frame = pa.concat_tables([part.cells for part in parts], promote_options="default").to_pandas()
+        frame.index = np.concatenate([part.rows for part in parts])
+    if frame.empty:
+        raise InputError(f"{name} has no rows.")
+    frame.attrs["source"] = name
+    return frame
+
+
+def batches(source: Source) -> Iterator[Batch]:
+    """The rows of a source, in order. A folder's rows gain a `file` column with their file's stem."""
+    if isinstance(source, pd.DataFrame):
+        yield from _filled(_frame_batches(source), source_name(source))
+    elif Path(source).is_dir():
+        for path in _folder_files(Path(source)):
+            for batch in _filled(_file_batches(path), str(path)):
+                if "file" in batch.cells.column_names:
+                    yield batch
+                else:
+                    stems = pa.repeat(path.stem, len(batch.rows))
+                    yield batch._replace(cells=batch.cells.append_column("file", stems))
+    else:
+        yield from _filled(_file_batches(Path(source)), str(source))
+
+
+def _filled(parts: Iterator[Batch], name: str) -> Iterator[Batch]:
+    first = next(parts, None)
+    if first is None:
+        raise InputError(f"{name} has no rows. A table needs a header, then one row for each trial.")
+    return chain([first], parts)
+
+
+def _folder_files(folder: Path) -> list[Path]:
+    beside = [path for path in folder.iterdir() if path.is_file() and not path.name.startswith((".", "~$"))]
+    events = [*folder.glob("sub-*/**/*_events.tsv"), *folder.glob("sub-*_events.tsv")]
+    tables = [path for path in beside if path.suffix.lower() in TABLES]
+    files = events or tables or [path for path in beside if path.suffix.lower() == ".txt"]
+    if not files:
+        raise InputError(f"{folder} holds no table ({listing(TABLES)}, .txt, or BIDS events).")
+    if len(kinds := {path.suffix.lower() for path in files}) > 1:
+        raise InputError(
+            f"{folder} mixes {listing(sorted(kinds))} files, which may hold the same trials twice. "
+            "Keep one kind in the folder."
+        )
+    return sorted(files, key=lambda path: natural(str(path)))
+
+
+def _file_batches(path: Path) -> Iterator[Batch]:
+    sheet = None
+    if not path.exists() and "#" in path.name:
+        name, sheet = path.name.split("#", 1)
+        path = path.with_name(name)
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the name and the working folder.")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_BYTES // 2**30} GB. Split it by subject.")
+    if path.suffix.lower() == ".parquet":
+        start = 1
+        for part in _parquet_file(path).iter_batches(BATCH):
+            cells = pa.table([_as_text(column) for column in part.columns], names=part.schema.names)
+            yield Batch(cells, np.arange(start, start + len(part)), str(path))
+            start += len(part)
+    else:
+        rows = workbook_rows(path, sheet) if path.suffix.lower() in WORKBOOKS else delimited_rows(path)
+        yield from _row_batches(rows, str(path))
+
+
+def _parquet_file(path: Path) -> pq.ParquetFile:
+    try:
+        return pq.ParquetFile(path)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{path} is not a whole Parquet file ({error}). Write it again.") from None
+
+
+def _frame_batches(frame: pd.DataFrame) -> Iterator[Batch]:
+    name = source_name(frame)
+    numbered = "source" in frame.attrs and pd.api.types.is_integer_dtype(frame.index)
+    rows = frame.index.to_numpy() if numbered else np.arange(1, len(frame) + 1)
+    if any(frame.index.names):
+        frame = frame.reset_index([level for level in frame.index.names if level and level not in frame])
+    names = _column_names([str(column) for column in frame.columns], name)
+    for start in range(0, len(frame), BATCH):
+        columns = [
+            _as_text(pa.array(column.astype("str") if column.dtype == object else column, from_pandas=True))
+            for _, column in frame.iloc[start : start + BATCH].items()
+        ]
+        yield Batch(pa.table(columns, names=names), rows[start : start + BATCH], name)
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    """Typed cells take the path of text, so that a table gives one result in every format."""
+    if pa.types.is_boolean(column.type):
+        return pc.if_else(column, "True", "False")
+    if pa.types.is_nested(column.type):
+        return pa.array(map(str, column.to_pylist()), pa.string())
+    return column.cast(pa.string())
+
+
+def _column_names(header: list[str], file: str) -> list[str]:
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{file} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}.")
+    names = [name.strip() or f"column_{i + 1}" for i, name in enumerate(header)]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{file} has more than one column named '{twice[0]}'. Rename or remove one.")
+    return names
+
+
+def _row_batches(rows: Rows, file: str) -> Iterator[Batch]:
+    sample = list(islice(rows, SAMPLE))
+    top = header_index(sample)
+    width = span(sample[top]) if sample else 0
+    if not width:
+        return
+    header = sample[top][:width]
+    names = _column_names(header, file)
+    rows, start = chain(sample[top + 1 :], rows), top + 2
+    while chunk := list(islice(rows, max(1, min(BATCH, BATCH_CELLS // width)))):
+        numbers = np.arange(start, start + len(chunk))
+        start += len(chunk)
+        if set(map(len, chunk)) != {width}:
+            chunk = [_fit(row, width, f"{file}, row {n}") for row, n in zip(chunk, numbers, strict=True)]
+        flat = pa.array(list(chain.from_iterable(chunk)), pa.string())
+        blank = np.asarray(pc.equal(pc.utf8_trim_whitespace(flat), "")).reshape(-1, width)
+        keep = ~blank.all(axis=1)
+        if width > 1 and header in chunk:  # files that were pasted together repeat their header
+            keep &= [row != header for row in chunk]
+        if keep.any():
+            starts = np.flatnonzero(keep) * width
+            yield Batch(pa.table([flat.take(starts + i) for i in range(width)], names), numbers[keep], file)
+
+
+def _fit(row: list[str], width: int, place: str) -> list[str]:
+    if span(row) > width:
+        raise InputError(
+            f"{place} has {span(row)} cells, but the header has {width}. "
+            "Put quotation marks around a cell that holds the separator, or name the extra column."
+        )
+    return row[:width] + [""] * (width - len(row))

@@ -1,0 +1,5 @@
+"""What joins replay to analysis: fits, experiment files, and the two papers."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
