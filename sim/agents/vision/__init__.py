@@ -1,0 +1,3 @@
+"""Agents that learn from pixels."""
+
+AGENTS = {"lenet": "lenet:LeNet", "torch": "module:TorchModule", "resnet": "resnet:ResNet"}

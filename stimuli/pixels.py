@@ -1,0 +1,143 @@
+"""Stimuli as pictures: letter strings and image files on a retina of 30 x 150 pixels."""
+
+from __future__ import annotations
+
+import string
+from functools import cache, lru_cache
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from .errors import InputError
+
+HEIGHT, WIDTH = 30, 150
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+
+# matplotlib ships this font, so every machine has the same one. At this size a letter is
+# 12 pixels wide and a capital 15 high: twelve letters fit, with accents and descenders.
+_FONT = "mpl-data/fonts/ttf/DejaVuSansMono-Bold.ttf"
+_FONT_SIZE, _BASELINE = 20, 22
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont:
+    # The basic engine lays text out alike whether or not libraqm is installed.
+    path = str(files("matplotlib") / _FONT)
+    return ImageFont.truetype(path, _FONT_SIZE, layout_engine=ImageFont.Layout.BASIC)
+
+
+@cache
+def _characters() -> frozenset[str]:
+    from matplotlib.ft2font import FT2Font
+
+    return frozenset(map(chr, FT2Font(str(_font().path)).get_charmap()))
+
+
+def _draw(text: str) -> np.ndarray:
+    if missing := sorted(set(text) - _characters()):
+        raise InputError(
+            f"The font has no glyph for {missing[0]!r} in the stimulus {text!r}. "
+            "Draw the stimulus yourself and give the path of its image file."
+        )
+    font = _font()
+    start = (WIDTH - round(font.getlength(text))) // 2
+    left, top, right, bottom = font.getbbox(text, anchor="ls")
+    if min(start + left, _BASELINE + top) < 0 or start + right > WIDTH or _BASELINE + bottom > HEIGHT:
+        raise InputError(
+            f"The stimulus {text!r} does not fit in {WIDTH} x {HEIGHT} pixels, which hold 12 "
+            "letters. Leave it out, or give the path of an image file."
+        )
+    image = Image.new("L", (WIDTH, HEIGHT))
+    ImageDraw.Draw(image).text((start, _BASELINE), text, fill=255, font=font, anchor="ls")
+    if image.getbbox() is None:
+        raise InputError(f"The stimulus {text!r} would be a blank picture. Leave its rows out.")
+    return np.asarray(image)
+
+
+def open_image(path: str | Path) -> Image.Image:
+    """An image file as upright RGB, with transparent parts on mid-grey."""
+    try:
+        with Image.open(path) as file:
+            image = ImageOps.exif_transpose(file)
+            if image.mode.startswith("I;16"):  # Pillow would clip these to white
+                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            image = image.convert("RGBA")
+    except (OSError, Image.DecompressionBombError) as error:
+        raise InputError(
+            f"Cannot read the image {path}: {error}. Relative paths start at the table's folder."
+        ) from error
+    # Grey keeps both black and white drawings visible.
+    return Image.alpha_composite(Image.new("RGBA", image.size, "grey"), image).convert("RGB")
+
+
+def _fit(path: Path) -> np.ndarray:
+    return np.asarray(ImageOps.pad(open_image(path).convert("L"), (WIDTH, HEIGHT)))
+
+
+def is_image(stimulus: str) -> bool:
+    """Whether a stimulus names an image file, by its suffix."""
+    return stimulus.lower().endswith(IMAGE_SUFFIXES)
+
+
+_drawn = lru_cache(maxsize=2**15)(_draw)
+
+
+@lru_cache(maxsize=2**15)
+def _loaded(path: Path, modified: int) -> np.ndarray:
+    return _fit(path)
+
+
+def picture(stimulus: str, folder: str | Path = ".") -> np.ndarray:
+    """A string drawn, or an image file under `folder` loaded: (30, 150) uint8, read-only."""
+    if not is_image(stimulus):
+        return _drawn(stimulus)
+    path = Path(folder, stimulus).absolute()
+    return _loaded(path, path.stat().st_mtime_ns if path.is_file() else 0)
+
+
+def render_text(text: str) -> np.ndarray:
+    """Centred white text on black: (30, 150) float32 from 0 to 1.
+
+    Text that is too long, blank, or outside the font raises InputError.
+    """
+    return _drawn(text) / np.float32(255)
+
+
+def load_image(path: str | Path) -> np.ndarray:
+    """An image file in grey, scaled to fit and centred on black: (30, 150) float32, 0 to 1."""
+    return _fit(Path(path)) / np.float32(255)
+
+
+def jitter(image: np.ndarray, rng: np.random.Generator, shift: float, zoom: float) -> np.ndarray:
+    """A uint8 picture, moved by up to `shift` pixels each way and resized by up to 1 +- `zoom`.
+
+    Both are uniform, within the range that keeps all ink on the retina.
+    """
+    source = Image.fromarray(image)
+    left, top, right, bottom = source.getbbox() or (0, 0, WIDTH, HEIGHT)
+    draws = rng.random(3).tolist()
+    largest = min(1 + zoom, WIDTH / (right - left), HEIGHT / (bottom - top))
+    scale = 1 - zoom + draws[0] * (largest - 1 + zoom)
+    size = max(1, round((right - left) * scale)), max(1, round((bottom - top) * scale))
+    corner = []
+    for low, high, extent, room, draw in (
+        (left, right, size[0], WIDTH, draws[1]),
+        (top, bottom, size[1], HEIGHT, draws[2]),
+    ):
+        centred = (low + high - extent) / 2
+        first, last = (min(max(centred + way * shift, 0), room - extent) for way in (-1, 1))
+        corner.append(round(first + draw * (last - first)))
+    moved = Image.new("L", (WIDTH, HEIGHT))
+    ink = source.resize(size, Image.Resampling.BILINEAR, box=(left, top, right, bottom))
+    moved.paste(ink, (corner[0], corner[1]))
+    return np.asarray(moved)
+
+
+def glyph_similarity(letters: str = string.ascii_uppercase) -> pd.DataFrame:
+    """Letters by letters: the cosine between their rendered pixels, from 0 to 1."""
+    pixels = np.stack([render_text(letter).ravel() for letter in letters]).astype(float)
+    pixels /= np.linalg.norm(pixels, axis=1, keepdims=True)
+    return pd.DataFrame(pixels @ pixels.T, index=list(letters), columns=list(letters))
