@@ -1,0 +1,3 @@
+from .features import architecture as architecture
+
+AGENTS: dict[str, str]
