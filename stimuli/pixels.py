@@ -82,6 +82,11 @@ def is_image(stimulus: str) -> bool:
     return stimulus.lower().endswith(IMAGE_SUFFIXES)
 
 
+def last_modified(path: Path) -> int:
+    """A key for caches, so that an edited image is read again."""
+    return path.stat().st_mtime_ns if path.is_file() else 0
+
+
 _drawn = lru_cache(maxsize=2**15)(_draw)
 
 
@@ -95,7 +100,7 @@ def picture(stimulus: str, folder: str | Path = ".") -> np.ndarray:
     if not is_image(stimulus):
         return _drawn(stimulus)
     path = Path(folder, stimulus).absolute()
-    return _loaded(path, path.stat().st_mtime_ns if path.is_file() else 0)
+    return _loaded(path, last_modified(path))
 
 
 def render_text(text: str) -> np.ndarray:

@@ -85,8 +85,8 @@ def word_lists(words: Strings | None = None, nonwords: Strings | None = None) ->
     """Read both pools (files with a string on each line, or iterables), or generate them.
 
     Generated words are the 500 common four-letter English words with the highest mean
-    positional bigram frequency, weighted by use. The 7,832 nonwords all have a lower one, and, like those that
-    the baboons saw, exactly one vowel. Nothing is downloaded.
+    positional bigram frequency, weighted by use. The 7,832 nonwords all have a lower one, and,
+    like those that the baboons saw, exactly one vowel. Nothing is downloaded.
     """
     if words is None and nonwords is None:
         return _generate()

@@ -1,0 +1,5 @@
+"""Analyses of learning to tell words from nonwords, for any log of that task."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
