@@ -1,3 +1,15 @@
+from .behaviour import Contrast as Contrast
+from .behaviour import accuracy as accuracy
+from .behaviour import contrast as contrast
+from .behaviour import generalisation as generalisation
+from .behaviour import word_responses as word_responses
 from .curves import block_accuracy as block_accuracy
 from .curves import curve_errors as curve_errors
 from .curves import similarity_index as similarity_index
+from .units import Units as Units
+from .units import count_correlations as count_correlations
+from .units import d_primes as d_primes
+from .units import extremal_units as extremal_units
+from .units import selective_counts as selective_counts
+from .units import selectivity as selectivity
+from .units import unit_activity as unit_activity

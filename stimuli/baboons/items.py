@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import string
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -14,12 +15,13 @@ from ..errors import InputError
 from ..pixels import glyph_similarity
 from ..tables import numbers, read_table
 from .lists import VOWELS, english_words
-from .schedule import subject_rng
+from .schedule import design_rng
 
 LETTERS = string.ascii_uppercase
 CONDITIONS = ("TL", "DS", "Sim", "Dis")
 UNMATCHED = "DS-unmatched"
 Similarity = str | Path | pd.DataFrame | None
+logger = logging.getLogger("trialsim")
 
 
 def letter_similarity(source: Similarity = None) -> pd.DataFrame:
@@ -127,14 +129,15 @@ def probe_nonwords(
         words = sorted(w for w in spelling if len(w) >= 4 and set(w) <= set(LETTERS))
         taken = excluded | {text.upper() for text in own["stimulus"].unique()}
         taken.update(*(english_words(length) for length in set(map(len, words))))
-        rng = subject_rng(seed, str(subject))
+        rng = design_rng(seed, str(subject))
         sets = list(islice(_item_sets(words, taken, ranked, rng), count))
-        if len(sets) < (count or 1):
+        if not sets:
             raise InputError(
-                f"Only {len(sets)} of the {len(words)} words of four or more letters that "
-                f"{subject} saw give test nonwords, and {count or 1} are needed. "
-                "Use more training trials, with `word` as their target."
+                f"None of the {len(words)} words of four or more letters that {subject} saw gives test "
+                "nonwords. Use more training trials, with `word` as their target."
             )
+        if count and len(sets) < count:
+            logger.warning(f"The words of {subject} give only {len(sets)} of {count} items a condition.")
         items = [
             (subject, item.lower() if spelling[word].islower() else item, kind, spelling[word])
             for word, found in sets

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+import logging
 import zlib
 from collections.abc import Sequence
 
@@ -16,10 +16,13 @@ from .published import BABOONS, TRIALS, WORDS_LEARNED
 BLOCK = 100
 ERROR_TIMEOUT = 3.0
 MOST_TRIALS = 10_000_000
+logger = logging.getLogger("trialsim")
 
 
-def subject_rng(seed: int, subject: str) -> np.random.Generator:
+def design_rng(seed: int, subject: str) -> np.random.Generator:
     """Random numbers that depend on the seed and the subject's name alone."""
+    if seed < 0:
+        raise InputError(f"The seed must be 0 or more, not {seed}.")
     return np.random.default_rng([seed, zlib.crc32(subject.encode())])
 
 
@@ -48,16 +51,13 @@ def draw_block(
 
 
 def _one_schedule(subject: str, trials: int, lists: WordLists, seed: int) -> pd.DataFrame:
-    rng = subject_rng(seed, subject)
+    rng = design_rng(seed, subject)
     words = [lists.words[i] for i in rng.permutation(len(lists.words))]
     # Words come at the baboon's own mean pace, so a shorter schedule is the start of the whole.
     whole_blocks = TRIALS[subject] // BLOCK
     vocabulary = min(WORDS_LEARNED[subject], len(words))
     if vocabulary < WORDS_LEARNED[subject]:
-        warnings.warn(
-            f"{subject} learned {WORDS_LEARNED[subject]} words; the list has only {vocabulary}.",
-            stacklevel=4,
-        )
+        logger.warning(f"{subject} learned {WORDS_LEARNED[subject]} words; the list has only {vocabulary}.")
     rows = []
     for block in range(-(-trials // BLOCK)):
         known = min(block * vocabulary // whole_blocks, vocabulary - 1)

@@ -1,0 +1,148 @@
+"""What the hidden units that carry the decision respond to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ...sim.log import RunLike, open_run
+from ...stimuli.errors import InputError
+from .trials import trials_of, word_trials
+
+KINDS = ("letter", "bigram", "trigram")
+
+
+@dataclass(frozen=True)
+class Units:
+    """One subject's extremal units, strongest first, on the stimuli of a probe."""
+
+    numbers: np.ndarray  # (units,) places in the hidden layer
+    stimuli: np.ndarray  # (stimuli,)
+    is_word: np.ndarray  # (stimuli,)
+    signals: np.ndarray  # (stimuli, units), activation times weight: above zero favours "word"
+    active: np.ndarray  # (stimuli, units)
+
+
+def extremal_units(
+    run: RunLike, count: int = 100, sds: float = 3.0, share: float | None = None, word: str = "word"
+) -> dict[str, Units]:
+    """Each subject's `count` hidden units with the largest weights to the output.
+
+    The run is a probe without learning, which recorded `hidden` and `signal` (hidden times the
+    weight for the last choice against the first). A unit is active when the size of its signal is
+    `sds` standard deviations above the mean over these units and all stimuli or, if `share` is
+    given, when it is among that share of the largest.
+    """
+    if count < 1 or not (share is None or 0 < share < 1):
+        raise InputError("count must be 1 or more, and share between 0 and 1.")
+    run = open_run(run)
+    if word not in run.manifest["choices"]:
+        raise InputError(f"'{word}' is not among the choices of {run.path}. Name the words' one with word=.")
+    index = run.recordings().merge(
+        trials_of(run, "stimulus", "target"), on=["subject", "nth_trial"], suffixes=("", "_")
+    )
+    hidden, signal = run.activations("hidden", index), run.activations("signal", index)
+    if run.manifest["choices"][-1] != word:
+        signal = -signal
+    is_word, stimuli = word_trials(index, word).to_numpy(), index["stimulus"].to_numpy()
+    found = {}
+    for subject, rows in index.groupby("subject", sort=False).indices.items():
+        inputs, outputs = hidden[rows].astype(float), signal[rows].astype(float)
+        weights = (inputs * outputs).sum(0) / np.maximum((inputs**2).sum(0), 1e-300)
+        if np.abs(inputs * weights - outputs).max() > 1e-4 * np.abs(outputs).max():
+            raise InputError(
+                f"The weights changed during {run.path}. Probe the saved agent with learn=False."
+            )
+        numbers = np.argsort(-np.abs(weights), kind="stable")[:count]
+        sizes = np.abs(outputs[:, numbers])
+        threshold = sizes.mean() + sds * sizes.std() if share is None else np.quantile(sizes, 1 - share)
+        found[subject] = Units(numbers, stimuli[rows], is_word[rows], outputs[:, numbers], sizes > threshold)
+    return found
+
+
+def unit_activity(units: Mapping[str, Units]) -> pd.DataFrame:
+    """For each subject, how sparse the code is over the words, and how well it tells the classes apart.
+
+    `sparseness` is the percent of word-unit pairs that are not active, and `agreement` the percent
+    of active signals, to words and nonwords, that favour the right answer.
+    """
+    rows = {}
+    for subject, one in units.items():
+        active = one.active[one.is_word]
+        right = ((one.signals > 0) == one.is_word[:, None])[one.active]
+        rows[subject] = {
+            "units_per_word": active.sum(1).mean(),
+            "words_per_unit": active.sum(0).mean(),
+            "sparseness": 100 * (1 - active.mean()),
+            "agreement": 100 * right.mean() if len(right) else np.nan,
+        }
+    return pd.DataFrame(rows).T.rename_axis("subject")
+
+
+def d_primes(strings: Sequence[str] | np.ndarray, active: np.ndarray) -> pd.DataFrame:
+    """d' of each unit (column of `active`) for each letter, bigram and trigram at each position.
+
+    d' = z(hit rate) - z(false-alarm rate), with each rate as (count + 1/2) / (trials + 1), which
+    keeps it finite. Rows: unit, kind, position (from 1), letters, hits, strings, d_prime. Pairs
+    with no hit are left out, as the correction alone would give a silent unit a high d'.
+    """
+    holders: dict[tuple[str, int, str], list[int]] = {}
+    for row, text in enumerate(strings):
+        for size, kind in enumerate(KINDS, 1):
+            for at in range(len(text) - size + 1):
+                holders.setdefault((kind, at + 1, text[at : at + size]), []).append(row)
+    hits = np.array([active[rows].sum(0) for rows in holders.values()]).reshape(-1, active.shape[1])
+    present = np.array([len(rows) for rows in holders.values()]).reshape(-1, 1)
+    alarms = active.sum(0) - hits
+    d = ndtri((hits + 0.5) / (present + 1)) - ndtri((alarms + 0.5) / (len(strings) - present + 1))
+    entity, unit = np.nonzero(hits)
+    names = pd.DataFrame(list(holders), columns=["kind", "position", "letters"]).iloc[entity]
+    table = names.assign(
+        unit=unit, hits=hits[entity, unit], strings=present[entity, 0], d_prime=d[entity, unit]
+    )
+    return table[["unit", *names, "hits", "strings", "d_prime"]].reset_index(drop=True)
+
+
+def selectivity(
+    units: Mapping[str, Units], threshold: float = 2.0, least_hits: int = 2, shuffle: int | None = None
+) -> pd.DataFrame:
+    """The rows of `d_primes`, over each subject's words, for which a unit is selective.
+
+    That is a d' above `threshold`, from at least `least_hits` words: one word would make a unit
+    selective for every rare trigram in it. `shuffle` is a seed to mix the words up with, which
+    shows what chance gives.
+    """
+    tables = []
+    for subject, one in units.items():
+        words = one.stimuli[one.is_word]
+        if len(set(words)) < len(words):
+            raise InputError(f"The probe shows {subject} some words twice. Show each one once.")
+        words = words if shuffle is None else np.random.default_rng(shuffle).permutation(words)
+        table = d_primes(words, one.active[one.is_word])
+        table = table[(table["d_prime"] > threshold) & (table["hits"] >= least_hits)]
+        tables.append(table.assign(unit=one.numbers[table["unit"]], subject=subject))
+    found = pd.concat(tables, ignore_index=True)
+    # Categories, so that a subject or a kind without a selective unit still gets a count.
+    found = found.astype({"subject": pd.CategoricalDtype(list(units)), "kind": pd.CategoricalDtype(KINDS)})
+    return found[["subject", *found.columns[:-1]]]
+
+
+def selective_counts(selective: pd.DataFrame) -> pd.DataFrame:
+    """Subjects by kind: the number of units in a `selectivity` table."""
+    counts = selective.groupby(["subject", "kind"], observed=False)["unit"].nunique().unstack()
+    return pd.DataFrame(counts.to_numpy(), pd.Index(list(counts.index), name="subject"), list(KINDS))
+
+
+def count_correlations(counts: pd.DataFrame, measures: pd.DataFrame) -> pd.DataFrame:
+    """Pearson's r over subjects: a row for each column of `measures`, a column for each of `counts`.
+
+    It is missing where either does not vary.
+    """
+    both = pd.concat({"count": counts, "measure": measures}, axis=1, join="inner")
+    if len(both) < 3:
+        raise InputError(f"A correlation over subjects needs three or more, not {len(both)}.")
+    return both.astype(float).corr().loc["measure", "count"].rename_axis("measure")

@@ -1,0 +1,64 @@
+"""The rules of the contest, fixed before it was first run: who enters, and what counts as a match."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+
+class Entrant(NamedTuple):
+    agent: str
+    grid: Mapping[str, Sequence[float]]
+
+
+class Criterion(NamedTuple):
+    """An agent matches if its mean over the six subjects, and then over seeds, is in the range."""
+
+    label: str
+    low: float
+    high: float
+    reason: str
+
+
+NETWORK = Entrant("lenet", {"kernel": range(2, 10), "lr": (2e-5, 6e-5, 1e-4, 1.5e-4, 2.5e-4, 5e-4)})
+_LINEAR = {"lr": (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1), "beta": (1.5, 2.5, 4.0, 7.0, 12.0)}
+
+ENTRANTS = {
+    "vowels": Entrant("vowels", _LINEAR),
+    "letters": Entrant("letters", _LINEAR),
+    "letter-positions": Entrant("letter-positions", _LINEAR),
+    "open-bigrams": Entrant("open-bigrams", _LINEAR),
+    "gradients": Entrant("gradients", _LINEAR),
+    "resnet": Entrant("resnet", _LINEAR),
+    "lenet": NETWORK,
+    # Half a letter each way, with the filter that the paper fitted to DAN.
+    "lenet-jitter": Entrant("lenet:kernel=9,jitter=6,zoom=0.1", {"lr": (1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3)}),
+}
+
+CRITERIA = {
+    "generalisation": Criterion(
+        "Generalisation (points)",
+        25.3,
+        35.3,
+        "The 95% interval of the six baboons' mean, as read from the published plot.",
+    ),
+    "transposition": Criterion(
+        "TL - DS (points)",
+        10,
+        35,
+        "The mean is unpublished. With 20 items a condition, sampling noise alone means that F = 5.2 needs "
+        "well over 10 points; DAN's 35 was singled out as strong. DS keeps TL's vowel pattern.",
+    ),
+    "similarity": Criterion(
+        "Sim - Dis (points)",
+        -10,
+        10,
+        "The baboons showed none (F = 0.04), so it must be smaller than the least TL effect that counts.",
+    ),
+    "vocabulary": Criterion(
+        "Vocabulary (words)",
+        75,
+        206,
+        "The 95% interval of the baboons' geometric mean, 124 words. An agent's mean is geometric too.",
+    ),
+}
