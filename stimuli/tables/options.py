@@ -9,6 +9,7 @@ LABELS = ("subject", "context", "target", "response", "phase", "condition")
 NUMBERS = ("reward", "rt", "onset", "duration", "error_timeout")
 ROLES = ("stimulus", *LABELS, *NUMBERS, "correct")
 REWARD_FOR = "reward_"  # reward_left is what the response "left" would earn
+BOTH = "responses"  # in `recode`: the target and the response alike
 RT_UNITS = {"ms": 1, "s": 1000}
 
 
@@ -19,7 +20,7 @@ class TableOptions:
     columns: role -> the table's name for it. This wins over a column that has the role's name.
     order_by: columns that give the order of presentation, if the rows do not.
     where: tests that a row must pass, such as "block=trial,test", "word!=" or "rt>=100".
-    recode: role or column -> {old value: new value}.
+    recode: role or column -> {old value: new value}. "responses" stands for both target and response.
     missed: responses that mean that the subject gave none.
     rt_unit: "ms" or "s". If unset, ms, unless the times can only be seconds.
     choices: the possible responses. If unset, the table's targets, or else its responses.

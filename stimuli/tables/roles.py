@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..errors import InputError
 from .cells import Spelling, is_missing, match_column, parse, refuse_numbers, require_column
-from .options import LABELS, REWARD_FOR, ROLES, TableOptions
+from .options import BOTH, LABELS, ROLES, TableOptions
 from .sources import Batch
 
 ROW, FILE = "_row", "_file"  # where a trial came from, for messages
@@ -109,7 +109,10 @@ def _recoded(trials: pa.Table, options: TableOptions, roles: dict[str, str], fil
     columns = dict(zip(trials.column_names, trials.columns, strict=True))
     for name, codes in options.recode.items():
         played = [role for role in roles if roles[role] == name and name not in roles]
-        for column in played or [require_column(columns, name, file)]:
+        if name == BOTH:
+            played = [role for role in ("target", "response") if role in roles] or ["response"]
+        for wanted in played or [name]:
+            column = require_column(trials.column_names[:-2], wanted, file)
             columns[column] = _replace(columns[column], {str(old): str(new) for old, new in codes.items()})
     for role in LABELS:
         if role in columns:
@@ -132,7 +135,9 @@ def _recoded(trials: pa.Table, options: TableOptions, roles: dict[str, str], fil
             problem = f"the {role} is empty. {skip.format(roles.get(role, role))}"
             refuse(trials, columns[role].is_null(), problem)
     if "stimulus" in columns:
-        problem = "the stimulus is missing. pandas reads the words NULL and NA so, unless keep_default_na=False."
+        problem = (
+            "the stimulus is missing. pandas reads the words NULL and NA so, unless keep_default_na=False."
+        )
         refuse(trials, columns["stimulus"].is_null(), problem)
     return trials
 
@@ -141,7 +146,3 @@ def without_missing(text: pa.Array, real: set[str]) -> pa.Array:
     """Null for n/a, None and the like, unless the experiment really uses that word as a response."""
     meant = pc.is_in(text, pa.array(sorted(real), pa.string()))
     return pc.if_else(pc.and_not(is_missing(text), meant), None, text)
-
-
-def is_reward_for(name: str) -> bool:
-    return name.startswith(REWARD_FOR)

@@ -26,9 +26,7 @@ def header_index(rows: Sequence[Sequence[str]]) -> int:
     if not spans:
         return 0
     usual = median_high(spans[len(spans) // 2 :])
-    full = (
-        i for i, row in enumerate(rows) if span(row) >= usual and 2 * sum(map(bool, row)) >= span(row)
-    )
+    full = (i for i, row in enumerate(rows) if span(row) >= usual and 2 * sum(map(bool, row)) >= span(row))
     return next(full, 0)
 
 

@@ -1,0 +1,46 @@
+"""What a report is made of. A plain string is a paragraph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table, which readers can save as CSV at full precision. A named index is shown."""
+
+    frame: pd.DataFrame
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure, which readers can save as SVG or PNG."""
+
+    figure: "Figure"
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Note:
+    """A caution that the reader should not miss."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Html:
+    """Markup in which the caller has escaped every user's text."""
+
+    markup: str
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[str | Table | Plot | Note | Html]

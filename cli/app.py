@@ -1,0 +1,74 @@
+"""The `trialsim` command."""
+
+import errno
+import logging
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from ..stimuli.errors import InputError
+from . import replay
+
+
+def _group(summary: str) -> typer.Typer:
+    # Plain help is quicker to print, and shows [brackets] as they are.
+    return typer.Typer(
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+
+
+app = _group("Replay each subject's trials to a model, and analyse the log.")
+for command in (
+    replay.demo,
+    replay.replay,
+    replay.export,
+    replay.analyze,
+    replay.run,
+    replay.agents,
+    replay.check_agent,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"trialsim {version('trialsim')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _interrupt(*_: object) -> None:
+    print("\nStopped. Finished work is kept; a replay goes on with --resume.", file=sys.stderr)
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    notes = logging.StreamHandler()
+    notes.setFormatter(logging.Formatter("Note: %(message)s"))
+    logging.getLogger("trialsim").addHandler(notes)
+    signal.signal(signal.SIGINT, _interrupt)
+    try:
+        app()
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = "Finished work is kept: free some space, and run again with --resume." if full else ""
+        sys.exit(f"Error: {error}. {remedy}")

@@ -1,0 +1,94 @@
+"""What an agent is: it responds, and may learn, reset, expose layers and save its state."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+State = dict[str, Any]  # NumPy arrays, and what JSON can hold
+
+
+class Trial(NamedTuple):
+    """What an agent is shown: the stimulus, and the columns that it asked for."""
+
+    stimulus: str
+    columns: Mapping[str, Any] = {}
+
+
+class Response(NamedTuple):
+    """What an agent does. With probabilities (one for each choice) and no choice, the engine draws one."""
+
+    choice: str | None = None
+    probabilities: Sequence[float] | np.ndarray | None = None
+    measures: Mapping[str, float | None] | None = None  # None is missing; NaN is a fault
+    layers: Mapping[str, np.ndarray] | None = None  # a vector for each name in `Agent.record`
+
+
+class Feedback(NamedTuple):
+    """What came of a trial. In a yoked replay the choice and reward are the subject's."""
+
+    choice: str
+    reward: float
+    target: str | None = None
+
+
+class Agent:
+    """A model in the subject's seat. Only `respond` is required.
+
+    Parameters are the keyword arguments of `__init__`. Each subject gets a fresh instance.
+    """
+
+    needs: tuple[str, ...] = ("stimulus",)  # columns that the table must have
+    uses: tuple[str, ...] = ()  # columns that the agent is shown if the table has them
+    measures: tuple[str, ...] = ()  # numbers that it logs on each trial
+    chooses: bool = True  # False for a reader, which gives no response and needs no target
+    bounds: Mapping[str, tuple[float, float]] = {}  # the parameters that a fit searches, and where
+    sweeps: bool = False  # takes arrays of parameters, and returns probabilities of shape (choices, sets)
+
+    # The engine sets these before `start`.
+    choices: tuple[str, ...] = ()
+    record: tuple[str, ...] = ()
+    rng: np.random.Generator  # seeded by the run's seed and the subject's name
+    seed: int = 0  # the run's seed, the same for every subject
+    device: str = "cpu"
+    folder: Path = Path()  # where the table lies, for stimuli that name files
+
+    def start(self) -> None:
+        """Build whatever depends on the choices, the seed or the device."""
+
+    def check(self, stimulus: str) -> None:
+        """Raise InputError for a stimulus that cannot be shown. Each one is checked before the run."""
+
+    def respond(self, trial: Trial) -> Response:
+        raise NotImplementedError(f"{type(self).__name__} needs a method respond(self, trial).")
+
+    def learn(self, trial: Trial, feedback: Feedback) -> None:
+        """Learn from the trial that was just answered."""
+
+    def reset(self) -> None:
+        """Forget the context, and keep trained weights."""
+
+    def look_ahead(self, contexts: list[list[Trial]]) -> list[list[Response]]:
+        """For agents that do not learn: answer whole contexts at once, each as if after a reset."""
+        raise NotImplementedError
+
+    def layers(self) -> tuple[str, ...]:
+        """The layers that can be recorded."""
+        return ()
+
+    def info(self) -> dict[str, Any]:
+        """Facts for the run's manifest, such as a model's revision. Sentences under "notes" are shown."""
+        return {}
+
+    def state(self) -> State | None:
+        """All that has changed since `start`, apart from `rng`. None if the agent cannot be saved."""
+        return None
+
+    def restore(self, state: State) -> None:
+        """Take up a saved state, after `start`."""
+        raise NotImplementedError(f"{type(self).__name__} has state() and so needs restore(self, state).")
+
+
+def overrides(agent: Agent, method: str) -> bool:
+    return getattr(type(agent), method) is not getattr(Agent, method)

@@ -1,0 +1,116 @@
+"""Finding an agent's class by name: built in, from another package, or in the user's file."""
+
+import hashlib
+import inspect
+import sys
+from functools import cache
+from importlib import import_module
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from traceback import extract_tb
+from types import ModuleType
+
+import pandas as pd
+
+from ...stimuli.errors import InputError, suggest
+from ..agent import Agent
+
+GROUP = "trialsim.agents"
+FAMILIES = ("learners", "vision", "orthography", "language")
+
+
+@cache
+def _registered() -> dict[str, EntryPoint]:
+    known = {point.name: point for point in entry_points(group=GROUP)}
+    for family in FAMILIES:
+        package = import_module(f"{__package__}.{family}")
+        for name, home in package.AGENTS.items():
+            known[name] = EntryPoint(name, f"{package.__name__}.{home}", GROUP)
+    return known
+
+
+def find_agent(name: str) -> type[Agent]:
+    """The class for a registered name or for `file.py:Class`."""
+    if ".py:" in name:
+        file, _, wanted = name.rpartition(":")
+        module = _run_file(Path(file), source_hash(name))
+        classes = {key: value for key, value in vars(module).items() if inspect.isclass(value)}
+        if wanted not in classes:
+            own = [key for key, value in classes.items() if value.__module__ == module.__name__]
+            raise InputError(f"{file} has no class '{wanted}'. {suggest(wanted, own)}")
+        found = classes[wanted]
+    elif name in _registered():
+        found = _registered()[name].load()
+    else:
+        raise InputError(
+            f"There is no agent '{name}'. {suggest(name, _registered())} Yours is file.py:Class."
+        )
+    if not issubclass(found, Agent):
+        raise InputError(f"{name} is not an agent. Derive the class from trialsim.sim.Agent.")
+    return found
+
+
+def source_hash(name: str) -> str | None:
+    """The hash of a user's file, so that an edited agent is not taken for the same one."""
+    if ".py:" not in name:
+        return None
+    file = Path(name.rpartition(":")[0])
+    if not file.is_file():
+        raise InputError(f"There is no file {file} to load the agent from.")
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+@cache
+def _run_file(file: Path, digest: str) -> ModuleType:
+    spec = spec_from_file_location(f"trialsim_agent_{digest[:12]}", file)
+    assert spec is not None
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # as for a script, modules beside it can be imported
+    try:
+        # Cached bytecode goes by the second and the size, and could miss a quick edit.
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+    except Exception as error:
+        raise InputError(f"{file} cannot be loaded: {describe(error)}") from error
+    return module
+
+
+def describe(error: BaseException) -> str:
+    """An exception from an agent's code in one line, with the place where it was raised."""
+    if isinstance(error, InputError):
+        return str(error)
+    frames = extract_tb(error.__traceback__)
+    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
+    where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {error}{where}"
+
+
+def parameters(kind: type[Agent]) -> dict[str, inspect.Parameter]:
+    """The keyword parameters of an agent, with those of a base class to which it passes **keywords."""
+    found: dict[str, inspect.Parameter] = {}
+    for base in kind.__mro__[:-1]:
+        if "__init__" in vars(base):
+            listed = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
+            for one in listed:
+                if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL):
+                    found.setdefault(one.name, one)
+            if not any(one.kind == one.VAR_KEYWORD for one in listed):
+                break
+    return found
+
+
+def agents() -> pd.DataFrame:
+    """Every installed agent, with its parameters' defaults and what it is."""
+    rows = []
+    for name in _registered():
+        try:
+            kind = find_agent(name)
+        except Exception as error:  # one broken plug-in must not hide the others
+            rows.append((name, "", f"Cannot be loaded: {describe(error)}"))
+            continue
+        listed = [
+            p.name if p.default is p.empty else f"{p.name}={p.default}" for p in parameters(kind).values()
+        ]
+        rows.append((name, ", ".join(listed), (inspect.getdoc(kind) or "").partition("\n")[0]))
+    return pd.DataFrame(rows, columns=["agent", "parameters", "description"])

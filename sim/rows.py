@@ -1,0 +1,113 @@
+"""Trials in the form that the engine takes: what the agent sees, and what only the engine knows."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count, repeat
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..stimuli.tables import TrialTable
+from ..stimuli.tables.options import REWARD_FOR
+from .agent import Response, Trial
+
+SECOND = 1_000_000  # the clock counts whole microseconds, so that times add up exactly
+TICKS = {"rt": SECOND / 1000, "onset": SECOND, "duration": SECOND, "error_timeout": SECOND}
+HIDDEN = ("target", "response", "reward", "rt", "correct")  # what an agent must not see before it responds
+
+
+class Row(NamedTuple):
+    nth: int
+    trial: Trial
+    context: object
+    target: str | None
+    response: str | None
+    reward: float | None
+    rewards: tuple[float, ...] | None  # what each choice would earn
+    rt: int | None
+    onset: int | None
+    duration: int | None
+    error_timeout: int | None
+    restart: bool = False  # onsets count from zero again
+    next_onset: int | None = None
+    ready: Response | None = None  # the agent's answer, if it has looked ahead
+
+
+class Layout(NamedTuple):
+    """How a table's columns make rows."""
+
+    shown: tuple[str, ...]  # columns for the agent, besides the stimulus
+    choices: tuple[str, ...]
+    alone: bool = False  # each trial is a context of its own
+    infer_response: bool = False  # from `correct`, when there are two choices
+
+    @property
+    def reward_columns(self) -> list[str]:
+        return [REWARD_FOR + choice for choice in self.choices]
+
+
+def table_rows(table: TrialTable, subject: str, layout: Layout) -> Iterator[Row]:
+    """One subject's rows, streamed from the spool."""
+    wanted = ("subject", "stimulus", "context", *HIDDEN, *TICKS, *layout.shown, *layout.reward_columns)
+    parts = table.read([name for name in wanted if name in table.columns], subject)
+    rows = _numbered(parts, layout)
+    return _timed(rows) if "onset" in table.columns else rows
+
+
+def _numbered(parts: Iterable[pa.Table], layout: Layout) -> Iterator[Row]:
+    first = 1
+    for part in parts:
+        names = part.column_names
+        columns = {
+            name: part[name].to_pylist() for name in names if name not in TICKS or name in layout.shown
+        }
+        ticks = {
+            name: pc.round(pc.multiply(part[name], TICKS[name])).cast(pa.int64()).to_pylist()
+            for name in TICKS
+            if name in names
+        }
+        yield from make_rows(columns, ticks, layout, range(first, first + len(part)))
+        first += len(part)
+
+
+def make_rows(
+    columns: Mapping[str, Sequence[Any]], ticks: Mapping[str, Sequence[Any]], layout: Layout, nths: range
+) -> Iterator[Row]:
+    """Rows from whole columns, which is several times faster than a row at a time."""
+    absent = repeat(None)
+    seen = zip(*(columns[name] for name in layout.shown), strict=True)
+    shown: Iterable[Any] = (dict(zip(layout.shown, cells, strict=True)) for cells in seen)
+    trials = map(Trial, columns.get("stimulus", repeat("")), shown if layout.shown else repeat({}))
+    paid = layout.choices and all(name in columns for name in layout.reward_columns)
+    responses: Iterable[str | None] = columns.get("response", absent)
+    if layout.infer_response:
+        other = dict(zip(layout.choices, reversed(layout.choices), strict=True))
+        pairs = zip(columns["target"], columns["correct"], strict=True)
+        responses = [{1: target, 0: other.get(target)}.get(correct) for target, correct in pairs]
+    return map(
+        Row,
+        nths,
+        trials,
+        count(nths.start) if layout.alone else columns.get("context", absent),
+        columns.get("target", absent),
+        responses,
+        columns.get("reward", absent),
+        zip(*(columns[name] for name in layout.reward_columns), strict=True) if paid else absent,
+        *(ticks.get(name, absent) for name in TICKS),
+    )
+
+
+def _timed(rows: Iterable[Row]) -> Iterator[Row]:
+    """Mark where recorded onsets start over, and tell each trial when the next one is due."""
+    held: list[Row] = []
+    last: Row | None = None
+    for row in rows:
+        if row.onset is not None:
+            before = None if last is None else last.onset
+            again = last is not None and row.onset == before and row.context != last.context
+            restart = before is None or row.onset < before or again
+            yield from held if restart else (one._replace(next_onset=row.onset) for one in held)
+            held, last = [], row
+            row = row._replace(restart=True) if restart else row
+        held.append(row)
+    yield from held
