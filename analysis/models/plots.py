@@ -1,0 +1,116 @@
+"""Figures in which each model is a bar or a point."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
+
+from ..report import COLORS, new_figure
+from .scores import NEXT_WORD, Scores
+
+MARKERS = "os^Dv<>P"
+MOST_BARS = 60
+MOST_LABELS = 12
+PANELS_ACROSS = 4
+CORRELATION = "r over models, with 95% interval"
+
+
+def _styles(scores: Scores) -> dict[str, dict[str, str]]:
+    families = sorted(scores.families.unique())
+    return {
+        name: {"color": COLORS[n % 8], "marker": MARKERS[(n + n // 8) % 8]} for n, name in enumerate(families)
+    }
+
+
+def _legend(figure: Figure, scores: Scores) -> None:
+    if len(styles := _styles(scores)) > 1:
+        marks = [
+            Line2D([], [], linestyle="", color=style["color"], marker=style["marker"])
+            for style in styles.values()
+        ]
+        figure.legend(
+            marks, list(styles), loc="outside lower center", ncols=min(len(marks), 6), frameon=False
+        )
+
+
+def bars(scores: Scores, names: list[str]) -> Figure:
+    """Each model's score on each of `names`, sorted by the first. A tick marks the untrained score."""
+    table = scores.trained[names].dropna(how="all").sort_values(names[0], ascending=False).head(MOST_BARS)
+    size = (min(9.5, 3.5 + 2 * len(names)), 1.5 + 0.19 * len(table))
+    figure, panels = new_figure(1, len(names), size, sharey=True, squeeze=False)
+    styles, y = _styles(scores), np.arange(len(table))
+    colors = [styles[family]["color"] for family in scores.families[table.index]]
+    for axes, name in zip(panels[0], names, strict=True):
+        errors = scores.errors.reindex(index=table.index, columns=[name])[name].abs()
+        axes.barh(
+            y,
+            table[name],
+            color=colors,
+            xerr=errors.fillna(0),
+            error_kw={"elinewidth": 0.6, "ecolor": "#777"},
+        )
+        axes.plot(scores.untrained[name].reindex(table.index), y, "|", color="black", markeredgewidth=1.6)
+        axes.axvline(0, color="black", linewidth=0.6)
+        axes.set(title=name, xlabel="Score", ylim=(len(table) - 0.3, -0.7))
+    panels[0, 0].set_yticks(y, table.index, fontsize=8)
+    _legend(figure, scores)
+    return figure
+
+
+def scatters(scores: Scores, pairs: pd.DataFrame) -> Figure:
+    """A panel for each row of correlations."""
+    across = min(len(pairs), PANELS_ACROSS)
+    down = -(-len(pairs) // across)
+    figure, panels = new_figure(down, across, (min(9.5, 2.5 + 3 * across), 0.6 + 2.7 * down), squeeze=False)
+    for axes in panels.flat[len(pairs) :]:
+        axes.remove()
+    for axes, pair in zip(panels.flat, pairs.itertuples(), strict=False):
+        training = pair.analysis == "training"
+        x = scores.untrained[pair.y] if training else scores.trained[pair.x]
+        points = pd.DataFrame({"x": x, "y": scores.trained[pair.y], "family": scores.families}).dropna()
+        for family, own in points.groupby("family"):
+            axes.plot(own.x, own.y, linestyle="", markersize=4.5, alpha=0.85, **_styles(scores)[family])
+        if len(points) <= MOST_LABELS and across == 1:
+            for model, point in points.iterrows():
+                axes.annotate(model, (point.x, point.y), (4, 3), textcoords="offset points", fontsize=7)
+        if training:
+            ends = [points[["x", "y"]].min().max(), points[["x", "y"]].max().min()]
+            axes.plot(ends, ends, color=COLORS[7], linewidth=0.8, linestyle="--", visible=ends[0] < ends[1])
+        axes.set(xlabel=pair.x, ylabel=pair.y, title=f"r = {pair.r:.2f}, p = {pair.p:.2g}, n = {pair.n}")
+        for side, name in (("x", pair.y if training else pair.x), ("y", pair.y)):
+            if name in scores.columns(NEXT_WORD):
+                _perplexity_axis(axes, side, points[side])
+    _legend(figure, scores)
+    return figure
+
+
+def _perplexity_axis(axes: Any, side: str, values: pd.Series) -> None:
+    axis = getattr(axes, f"{side}axis")
+    if "perplexity" not in axis.get_label_text():
+        axis.set_label_text(f"{axis.get_label_text()}\n(perplexity)")
+    if values.max() > 10 * values.min():
+        axes.set(**{f"{side}scale": "log"})
+        axis.set_major_locator(LogLocator(numticks=4))
+
+
+def intervals(pairs: pd.DataFrame, steps: pd.DataFrame | None = None) -> Figure:
+    """Each x's correlation, in a panel for each y; then, if given, the steps of forward selection."""
+    targets = dict(list(pairs.groupby("y", sort=False)))
+    stepped = steps is not None and len(steps) > 0
+    size = (min(9.5, 3 + 3.2 * (len(targets) + stepped)), 1.3 + 0.26 * pairs.x.nunique())
+    figure, panels = new_figure(1, len(targets) + stepped, size, squeeze=False)
+    for axes, (target, rows) in zip(panels[0], targets.items(), strict=False):
+        y = np.arange(len(rows))
+        axes.axvline(0, color=COLORS[7], linewidth=0.8)
+        axes.hlines(y, rows.low, rows.high, color=COLORS[0])
+        axes.plot(rows.r, y, "o", color=COLORS[0])
+        axes.set_yticks(y, rows.x)
+        axes.set(title=target, xlabel=CORRELATION, xlim=(-1.02, 1.02), ylim=(len(rows) - 0.5, -0.5))
+    if steps is not None and stepped:
+        axes = panels[0, -1]
+        axes.barh(steps.feature, steps.added, left=steps.adjusted_r2 - steps.added, color=COLORS[0])
+        axes.set(title="Forward selection", xlabel="Adjusted R²", xlim=(0, 1), ylim=(len(steps) - 0.5, -0.5))
+    return figure

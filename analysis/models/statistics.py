@@ -1,0 +1,131 @@
+"""Correlations over models, the difference between two of them, and forward selection."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from statsmodels.regression.linear_model import OLS
+
+from ...stimuli.errors import InputError
+
+FEWEST_MODELS = 4
+RESAMPLES = 1000
+KEPT = 0.9  # of the models, in each of the paper's resamples
+
+
+class Correlation(NamedTuple):
+    """Pearson's r over n models, with its p and 95% interval (Fisher's z).
+
+    paper_error: the standard deviation of r over subsets of 90% of the models, which the paper plots. Such
+        subsets overlap, so it is about a third of r's standard error.
+    """
+
+    n: int
+    r: float
+    low: float
+    high: float
+    p: float
+    paper_error: float
+
+
+class Contrast(NamedTuple):
+    """Whether a target correlates more with one predictor than with another, over the same n models.
+
+    low, high: a 95% interval of the difference, from resampling models with replacement.
+    p: Williams's test of two correlations that share a variable.
+    paper_t, paper_p: the paper's t-test between the two r over 1,000 subsets of 90%. It treats subsets as
+        independent samples, so it calls almost any difference significant.
+    """
+
+    n: int
+    r_first: float
+    r_second: float
+    difference: float
+    low: float
+    high: float
+    p: float
+    paper_t: float
+    paper_p: float
+
+
+def _complete(*columns: pd.Series) -> np.ndarray:
+    """(variables, models), for the models that have every variable."""
+    values = pd.concat(columns, axis=1).dropna().to_numpy(dtype=float).T
+    if values.shape[1] < FEWEST_MODELS:
+        raise InputError(f"needs {FEWEST_MODELS} models with each score, and has {values.shape[1]}")
+    if not np.ptp(values, axis=1).all():
+        raise InputError("needs scores that differ between models")
+    return values
+
+
+def _subsets(n: int, seed: int) -> np.ndarray:
+    orders = np.random.default_rng(seed).permuted(np.tile(np.arange(n), (RESAMPLES, 1)), axis=1)
+    return orders[:, : min(round(KEPT * n), n - 1)]
+
+
+def _r(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Along the last axis. NaN for a resample in which a variable is constant."""
+    x, y = x - x.mean(axis=-1, keepdims=True), y - y.mean(axis=-1, keepdims=True)
+    norm = np.sqrt((x * x).sum(axis=-1) * (y * y).sum(axis=-1))
+    return (x * y).sum(axis=-1) / np.where(np.ptp(x, axis=-1) * np.ptp(y, axis=-1) > 0, norm, np.nan)
+
+
+def correlate(x: pd.Series, y: pd.Series, seed: int = 0) -> Correlation:
+    """The correlation over the models (the index) that have both scores."""
+    a, b = _complete(x, y)
+    test, subsets = stats.pearsonr(a, b), _subsets(len(a), seed)
+    spread = np.nanstd(_r(a[subsets], b[subsets]))
+    return Correlation(
+        len(a), *map(float, (test.statistic, *test.confidence_interval(), test.pvalue, spread))
+    )
+
+
+def contrast(target: pd.Series, first: pd.Series, second: pd.Series, seed: int = 0) -> Contrast:
+    """r(target, first) - r(target, second). Orient both predictors so that higher is better."""
+    y, a, b = _complete(target, first, second)
+    n, (ra, rb, rab) = len(y), (_r(y, a), _r(y, b), _r(a, b))
+    determinant = max(1 - ra**2 - rb**2 - rab**2 + 2 * ra * rb * rab, 0)
+    spread = 2 * (n - 1) / (n - 3) * determinant + ((ra + rb) / 2) ** 2 * max(1 - rab, 0) ** 3
+    if spread < 1e-12:
+        raise InputError("needs two predictors that are not the same")
+    t = (ra - rb) * np.sqrt((n - 1) * (1 + rab) / spread)
+
+    draws = np.random.default_rng(seed).integers(n, size=(RESAMPLES, n))
+    interval = np.nanquantile(_r(y[draws], a[draws]) - _r(y[draws], b[draws]), [0.025, 0.975])
+    subsets = _subsets(n, seed)
+    paper = stats.ttest_ind(_r(y[subsets], a[subsets]), _r(y[subsets], b[subsets]), nan_policy="omit")
+    results = ra, rb, ra - rb, *interval, 2 * stats.t.sf(abs(t), n - 3), paper.statistic, paper.pvalue
+    return Contrast(n, *map(float, results))
+
+
+def stepwise(target: pd.Series, features: pd.DataFrame) -> pd.DataFrame:
+    """Forward selection: add the feature that most raises adjusted R², while one does.
+
+    A row for each step: feature, adjusted_r2, added, p (of the new term, not corrected for its selection), n.
+    All steps use the same models, so features that a quarter of them lack are left out, then models that lack
+    a feature. Selection stops while there are still three models for each feature.
+    """
+    features = features.reindex(target.dropna().index)
+    features = features.loc[:, features.notna().mean() > 0.75].dropna()
+    features = features.loc[:, features.nunique() > 1]
+    y = _complete(target[features.index])[0]
+    x = (features - features.mean()) / features.std()
+    chosen: list[str] = []
+    steps, best = [], 0.0
+    while 3 * (len(chosen) + 1) <= len(y):
+        designs = {
+            name: np.column_stack([np.ones(len(y)), x[[*chosen, name]]]) for name in x if name not in chosen
+        }
+        fits = {
+            name: OLS(y, d).fit() for name, d in designs.items() if np.linalg.matrix_rank(d) == d.shape[1]
+        }
+        name = max(fits, key=lambda name: fits[name].rsquared_adj, default=None)
+        if name is None or fits[name].rsquared_adj <= best + 1e-12:
+            break
+        steps.append(
+            (name, fits[name].rsquared_adj, fits[name].rsquared_adj - best, fits[name].pvalues[-1], len(y))
+        )
+        chosen.append(name)
+        best = fits[name].rsquared_adj
+    return pd.DataFrame(steps, columns=["feature", "adjusted_r2", "added", "p", "n"])

@@ -1,0 +1,142 @@
+"""Noticing times that belong to other words than those on their rows.
+
+A time depends on its own word and on those before it. If it depends nearly as much on the next word, the
+times were put on the wrong rows. Readers who can see ahead show an effect of the next word too, but in real
+eye and mouse tracking it is about a tenth of the current word's, or less.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ...stimuli.errors import InputError, listing
+from .regression import independent
+from .words import Words
+
+LAGS = range(-3, 3)  # negative lags are words still to come
+FEATURES = ("surprisal", "length", "log_frequency")
+MOST_AHEAD = 1 / 3  # a later word's share of the variance, over the largest share of a word already read
+MOST_AHEAD_WITH_PREVIEW = 1.0
+EYE_MEASURES = r"gaze|fix|pass|past|dwell|bound|^(ffd|sfd|gd|fprt|tfd|trt|rpd)$"
+LEVEL = 1e-4
+FEWEST_ITEMS = 60
+FEWEST_IN_CONTEXT = 300  # for a context to be checked alone too
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The check's evidence and verdict.
+
+    lags: by lag, the `share` of the variance of words' mean times that only that word's surprisal, length and
+        frequency explain, and the `p` of its F test. Empty if there were too few words to tell.
+    shift: how many words too early the times are; 0 if they seem sound.
+    contexts: the contexts that are shifted, if not all are.
+    """
+
+    lags: pd.DataFrame
+    shift: int = 0
+    contexts: tuple[str, ...] = ()
+
+    @property
+    def seems_late(self) -> bool:
+        """Spillover alone can look like this, so it is never more than a note."""
+        if self.lags.empty:
+            return False
+        return bool(self.lags.p[1] < LEVEL and self.lags.share[0] < self.lags.share[1] / 10)
+
+    def problem(self) -> str:
+        where = f" in context {listing(self.contexts)}" if self.contexts else ""
+        words = "one word" if self.shift == 1 else f"{self.shift} words"
+        ahead = "the next word" if self.shift == 1 else f"the word {self.shift} ahead"
+        mend = "Mend the table" + ("" if self.contexts else f", or move the times with --shift {self.shift}")
+        return (
+            f"The reading times{where} are misaligned: they seem shifted {words} early. Properties of {ahead} "
+            f"alone explain {self.lags.share[-self.shift]:.1%} of their variance, against "
+            f"{self.lags.share[0]:.1%} for the word on the same row. {mend}. Natural Stories had this fault "
+            "until 2025, and its word means still do. If the times are right, pass --no-check."
+        )
+
+
+class MisalignedTimes(InputError):
+    """Times that belong to later words. `alignment` holds the evidence."""
+
+    def __init__(self, alignment: Alignment) -> None:
+        super().__init__(alignment)
+        self.alignment = alignment
+
+    def __str__(self) -> str:
+        return self.alignment.problem()
+
+
+def check_alignment(words: Words) -> Alignment:
+    """The alignment of all the times and of each long context's. Raises MisalignedTimes, if checks are on."""
+    alignment = _alignment(words)
+    if alignment.shift and words.options.check:
+        raise MisalignedTimes(alignment)
+    return alignment
+
+
+def _alignment(words: Words) -> Alignment:
+    table = words.table
+    # Logarithms, so that a few long pauses do not decide.
+    logs = np.log(table.time)
+    y = words.item_means((logs - logs.groupby(table.reader).transform("mean")).to_numpy())
+    columns = {
+        (name, lag): words.item_means(words.lagged(name, lag))
+        for name in (*FEATURES, "punctuation")
+        for lag in LAGS
+        if name in table
+    }
+    columns["position", 0] = words.item_means(table.position.to_numpy(dtype=float))
+    timed = np.isfinite(y)
+    x, y = pd.DataFrame(columns)[timed], y[timed]
+    contexts = table.context.groupby(table.item).first()[timed]
+
+    preview = table.skipped.mean() > 0.05 or re.search(EYE_MEASURES, words.options.measure.lower())
+    bar = MOST_AHEAD_WITH_PREVIEW if preview else MOST_AHEAD
+    whole = _shares(x, y)
+    shift = _shift(whole, bar, LEVEL)
+    long = {
+        name: at for name, at in contexts.groupby(contexts).indices.items() if len(at) >= FEWEST_IN_CONTEXT
+    }
+    parts = {name: _shares(x.iloc[at], y[at]) for name, at in long.items()} if contexts.nunique() > 1 else {}
+    shifts = {name: _shift(part, bar, LEVEL / len(parts)) for name, part in parts.items()}
+    shifted = [name for name in parts if shifts[name]]
+    sound = [name for name, part in parts.items() if not _shift(part, bar / 2, 1) and part.p[0] < LEVEL]
+    if shifted and (sound or not shift):
+        return Alignment(parts[shifted[0]], shifts[shifted[0]], tuple(map(str, shifted)))
+    return Alignment(whole, shift)
+
+
+def _shares(terms: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:
+    """For each lag, the variance that is lost by leaving out that word's features."""
+    edges = terms["length"].isna().add_prefix("edge ")  # a word beyond a reset gets the mean, and a flag
+    if len(y) < FEWEST_ITEMS or edges["edge -1"].all() or np.ptp(y) < 1e-9:
+        return pd.DataFrame(columns=["share", "p"])
+    labels = [("edge", 0)] * edges.shape[1] + list(terms.columns)
+    x = np.column_stack([edges, terms.fillna(terms.mean()).fillna(0)]).astype(float)
+    x, y = x - x.mean(axis=0), y - y.mean()
+    gram, moments = x.T @ x, x.T @ y
+    full = independent(gram)
+
+    def residual(columns: list[int]) -> float:
+        return y @ y - moments[columns] @ np.linalg.solve(gram[np.ix_(columns, columns)], moments[columns])
+
+    unexplained, df = max(residual(full), 1e-9 * (y @ y)), len(y) - len(full) - 1
+    rows = {}
+    for lag in LAGS:
+        rest = [at for at in full if labels[at][1] != lag or labels[at][0] not in FEATURES]
+        lost, n = max(residual(rest) - unexplained, 0), max(len(full) - len(rest), 1)
+        rows[lag] = {"share": lost / (y @ y), "p": stats.f.sf(lost / n / (unexplained / df), n, df)}
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("lag")
+
+
+def _shift(lags: pd.DataFrame, bar: float, level: float) -> int:
+    """The farthest word ahead that matters by more than `bar` times the word that matters most behind it."""
+    for lag in lags.index[lags.index < 0]:
+        if lags.p[lag] < level and lags.share[lag] > bar * lags.share[lags.index > lag].max():
+            return int(-lag)
+    return 0
