@@ -105,11 +105,12 @@ class WordVectors(_Embedding):
     def info(self) -> dict[str, Any]:
         unknown = sorted(word for word, vector in self._seen.items() if vector is None)
         note = (
-            f"{len(unknown):,} of {len(self._seen):,} distinct words have no vector in {self._file.path.name}, "
-            f"and are left out: {listing(unknown, 10)}."
+            f"{len(unknown):,} of {len(self._seen):,} distinct words have no vector "
+            f"in {self._file.path.name}, and are left out: {listing(unknown, 10)}."
         )
         return {
             "model": self._file.path.name,
+            "revision": f"sha256:{self._file.sha256}",
             "family": "embedding",
             "trained": not self.untrained,
             "pool": self.pool,

@@ -10,7 +10,7 @@ import torch
 
 from ....stimuli.errors import InputError
 from . import features
-from .hub import load_config, load_tokenizer, revision_of
+from .hub import commit_of, load_config, load_tokenizer, version_of
 from .networks import batches, load_transformer
 from .pooling import Pooled
 from .reader import Reader, Reading
@@ -63,6 +63,7 @@ class EncoderDecoder(Reader):
         self.window, self.pool, self.sep, self.final_norm, self.join = window, pool, sep, final_norm, join
 
     def start(self) -> None:
+        self.revision = version_of(self.model, self.revision)
         self.config = load_config(self.model, self.revision)
         features.require_family(self.model, self.config, self.family)
         self.tokenizer = load_tokenizer(self.model, self.revision)
@@ -86,8 +87,8 @@ class EncoderDecoder(Reader):
             tokens = len(self.tokenizer.tokenize([[stimulus.strip()]], self.join)[0].ids)
             if tokens > self._room:
                 raise InputError(
-                    f"The stimulus {stimulus[:40]!r}... has {tokens} tokens, and the window holds {self._room}. "
-                    "Split it into several trials."
+                    f"The stimulus {stimulus[:40]!r}... has {tokens} tokens, "
+                    f"and the window holds {self._room}. Split it into several trials."
                 )
 
     def layers(self) -> tuple[str, ...]:
@@ -96,7 +97,7 @@ class EncoderDecoder(Reader):
     def info(self) -> dict[str, Any]:
         return {
             "model": self.model,
-            "revision": revision_of(self.model, self.revision),
+            "revision": commit_of(self.model, self.revision),
             "family": self.family,
             "trained": not self.untrained,
             "window": self._size,
@@ -182,7 +183,7 @@ class MaskedModel(EncoderDecoder):
         return {"pll_bits": nats / math.log(2)}
 
     def _blanks(self, prefix: _Prefix) -> Iterator[tuple[np.ndarray, int, int]]:
-        """For each token of the stimulus: the input with the rest of its word masked, its place, and itself."""
+        """For each token: the input with it and the rest of its word masked, its place, and its id."""
         backend = self.tokenizer.backend
         pieces = [piece.removeprefix("##") for piece in backend.convert_ids_to_tokens(prefix.ids.tolist())]
         word_end = prefix.end

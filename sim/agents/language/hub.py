@@ -9,9 +9,12 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 
 from ....stimuli.errors import InputError
 from .tokens import Tokenizer
+
+_MODEL_FILES = (".safetensors", ".json", ".txt", ".model")
 
 
 @contextmanager
@@ -22,7 +25,7 @@ def _loading(model: str) -> Iterator[None]:
     transformers.logging.disable_progress_bar()
     try:
         yield
-    except (OSError, ValueError, ImportError) as error:
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
         raise InputError(
             f"The model {model!r} cannot be loaded: {str(error).strip().splitlines()[0]}\n"
             "Give a name on the Hugging Face hub (such as distilbert/distilgpt2), or a folder written by "
@@ -77,13 +80,22 @@ def load_weights(model: str, revision: str | None, auto_class: str, seed: int | 
     return module
 
 
-def revision_of(model: str, revision: str | None = None) -> str | None:
-    """The hub's commit, or for a folder the SHA-256 of its weights."""
-    if not Path(model).is_dir():
-        return Path(transformers.utils.cached_file(model, "config.json", revision=revision)).parent.name
-    return _digest(
-        tuple((path, path.stat().st_mtime_ns) for path in sorted(Path(model).glob("*.safetensors")))
-    )
+def version_of(model: str, revision: str | None = None) -> str | None:
+    """The revision to load. A folder's is the hash of its files, so that no cache outlives a new save."""
+    folder = Path(model)
+    if not folder.is_dir():
+        return revision
+    files = sorted(path for path in folder.resolve().iterdir() if path.suffix in _MODEL_FILES)
+    return _digest(tuple((path, path.stat().st_mtime_ns) for path in files))
+
+
+@lru_cache(maxsize=64)
+def commit_of(model: str, revision: str | None) -> str | None:
+    """The hub's commit for a revision. A folder's revision is exact already."""
+    if Path(model).is_dir():
+        return revision
+    cached = transformers.utils.cached_file(model, "config.json", revision=revision, local_files_only=True)
+    return Path(cached).parent.name
 
 
 @lru_cache(maxsize=64)

@@ -5,7 +5,7 @@ from typing import Any
 from ....stimuli.errors import InputError
 from . import features
 from .causal import CausalReader, Windows
-from .hub import load_config, load_tokenizer, revision_of
+from .hub import commit_of, load_config, load_tokenizer, version_of
 from .networks import Transformer, load_transformer
 from .reader import Pool
 from .tokens import Join
@@ -50,6 +50,7 @@ class LanguageModel(CausalReader):
         self.window, self.stride, self.bos, self.final_norm = window, stride, bos, final_norm
 
     def start(self) -> None:
+        self.revision = version_of(self.model, self.revision)
         self.config = load_config(self.model, self.revision)
         features.require_family(self.model, self.config, "causal")
         self.tokenizer = load_tokenizer(self.model, self.revision)
@@ -63,7 +64,7 @@ class LanguageModel(CausalReader):
     def info(self) -> dict[str, Any]:
         return {
             "model": self.model,
-            "revision": revision_of(self.model, self.revision),
+            "revision": commit_of(self.model, self.revision),
             "family": "causal",
             "trained": not self.untrained,
             "window": self.windows.size,

@@ -17,7 +17,7 @@ from ....stimuli.errors import InputError
 from . import features
 from .causal import CausalReader, Windows
 from .head import Head
-from .hub import revision_of
+from .hub import version_of
 from .networks import States, name_layers
 from .reader import Pool
 from .tokens import Join, Tokenizer
@@ -54,7 +54,7 @@ class LstmNetwork(nn.Module):
 
     def forward(self, ids: Tensor, memory: Memory | None = None) -> tuple[list[Tensor], Memory]:
         """Every layer's states (batch, tokens, width), and the memory to go on from."""
-        states, after = [self.embedding(ids)], []
+        states, after = [self.embedding(ids) * self.shape.width**0.5], []
         for block, before in zip(self.blocks, memory or [None] * len(self.blocks), strict=True):
             output, last = block(self.dropout(states[-1]), before)
             states.append(output)
@@ -115,10 +115,10 @@ class Lstm(CausalReader):
         folder = Path(self.model).expanduser().resolve()
         if not all((folder / name).is_file() for name in (CONFIG, TOKENIZER, WEIGHTS)):
             raise InputError(
-                f"{self.model!r} is not a trained LSTM. Make one with `trialsim train-lstm TEXT --out FOLDER`, "
-                "and give lstm:model=FOLDER."
+                f"{self.model!r} is not a trained LSTM. Make one with "
+                "`trialsim train-lstm TEXT --out FOLDER`, and give lstm:model=FOLDER."
             )
-        self._revision = revision_of(str(folder))
+        self._revision = version_of(str(folder))
         seed = self.seed if self.untrained else None
         self.network, self.tokenizer = _load(folder, self._revision, seed, self.device)
         self.bos_id = self.tokenizer.backend.bos_token_id

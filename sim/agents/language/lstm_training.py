@@ -54,7 +54,7 @@ def train_lstm(
     seed: int = 0,
     device: str = "cpu",
 ) -> TrainedLstm:
-    """Train on a UTF-8 file with a sentence, paragraph or document on each line, and save to the folder `out`.
+    """Train on a UTF-8 file with a sentence or longer text on each line, and save to the folder `out`.
 
     Tokens are byte pairs, so no word is unknown. The last 5% of the text is held out to pick the epoch.
     """
@@ -120,6 +120,9 @@ def _fit(network: LstmNetwork, ids: np.ndarray, epochs: int, lr: float, path: Pa
     """Truncated backpropagation through time, with AdamW. The best epoch's weights are saved to `path`."""
     cut = len(ids) - int(len(ids) * _HELD_OUT)
     training, held_out = (_streams(part) for part in (ids[:cut], ids[cut:]))
+    # Starting from the tokens' frequencies keeps the first steps from saturating the cells to learn them.
+    counts = np.bincount(ids[:cut], minlength=network.shape.vocabulary) + 1
+    network.output.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
     steps = epochs * math.ceil((training.shape[1] - 1) / _STEPS)
     optimizer = torch.optim.AdamW(network.parameters(), lr=lr, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.05, steps)

@@ -1,6 +1,7 @@
 """GloVe and word2vec files. Only the words are indexed, so a file of gigabytes opens in seconds."""
 
 import gzip
+import hashlib
 import mmap
 import re
 import zlib
@@ -22,6 +23,7 @@ class VectorFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._data = _open(path)
+        self.sha256 = hashlib.sha256(self._data).hexdigest()
         self._offsets: dict[bytes, int] = {}  # where each word's numbers start
         start = 3 if self._data[:3] == b"\xef\xbb\xbf" else 0
         header = _HEADER.match(self._data, start)
