@@ -1,0 +1,14 @@
+from .ceiling import Ceiling as Ceiling
+from .ceiling import noise_ceiling as noise_ceiling
+from .protocols import PROTOCOLS as PROTOCOLS
+from .rdm import rdm_similarity as rdm_similarity
+from .report import score_sections as score_sections
+from .report import write_score_report as write_score_report
+from .result import Score as Score
+from .scoring import score as score
+from .supplements import compare_networks as compare_networks
+from .supplements import layer_generalization as layer_generalization
+from .supplements import layer_profile as layer_profile
+from .supplements import metric_agreement as metric_agreement
+from .supplements import preferred_layers as preferred_layers
+from .supplements import region_scores as region_scores

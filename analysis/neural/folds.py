@@ -1,0 +1,120 @@
+"""Which rows train and which test. A stimulus that is repeated never stands on both sides."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...stimuli.errors import InputError
+
+FOLDS = 5
+RUNS = 25
+MIN_GROUPS = 3  # one to test, and two for the inner folds
+STRETCHES = 10
+MARGIN = 10  # rows
+
+
+class Fold(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the rows hang together. Each array has an entry for each row.
+
+    group: the label of what is held out whole, such as a story.
+    item: equal for the presentations of one stimulus.
+    context, position: the row's context, and its place there from 0.
+    margin: this many rows on either side of a test row, in its context, do not train.
+    stratify: whether the paper's shuffled folds spread each group evenly.
+    """
+
+    group: np.ndarray
+    item: np.ndarray
+    context: np.ndarray
+    position: np.ndarray
+    margin: int = 0
+    stratify: bool = False
+
+    @classmethod
+    def of_groups(cls, groups: Iterable[Any]) -> "Layout":
+        """Distinct stimuli in the order of presentation, with each group a context."""
+        group = np.asarray(groups)
+        context = pd.factorize(group)[0]
+        position = pd.Series(context).groupby(context).cumcount().to_numpy()
+        return cls(group, np.arange(len(group)), context, position)
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+    def take(self, rows: np.ndarray) -> "Layout":
+        arrays = ("group", "item", "context", "position")
+        return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
+
+    def times(self, gap: int) -> np.ndarray:
+        """The rows on one line, with more than `gap` between any two contexts."""
+        return self.context * (self.position.max() + gap + 1) + self.position
+
+    def in_stretches(self) -> "Layout":
+        """Consecutive stretches as the groups, for text with too few contexts to hold out whole ones."""
+        times = self.times(0)
+        stretch = np.searchsorted(np.sort(times), times) * STRETCHES // len(self)
+        return replace(self, group=stretch, margin=min(MARGIN, len(self) // (4 * STRETCHES)))
+
+    def fold(self, test: np.ndarray) -> Fold:
+        """Train on all but the test rows, their repetitions and their margins."""
+        barred = np.isin(self.item, self.item[test])
+        if self.margin:
+            times = self.times(self.margin)
+            barred |= np.isin(times, times[test, None] + np.arange(-self.margin, self.margin + 1))
+        fold = Fold(np.flatnonzero(~barred), test)
+        if len(fold.train) < max(2, (len(self) - len(test)) / 4):
+            raise InputError(
+                "The groups repeat each other's stimuli, so holding some out leaves too few other stimuli to "
+                "train on. Hold out the stimuli themselves, with --groups stimulus."
+            )
+        assert not np.isin(fold.train, fold.test).any()
+        return fold
+
+
+def whole_groups(layout: Layout) -> list[Fold]:
+    """Five folds of whole groups. Up to 25 runs of consecutive groups are dealt to the folds in turn.
+
+    So neighbouring groups mostly stay together, and yet each fold samples all of a table that is sorted.
+    """
+    group, distinct = pd.factorize(layout.group)
+    count = min(FOLDS, len(distinct))
+    fold = group * min(RUNS, len(distinct)) // len(distinct) % count
+    return [layout.fold(np.flatnonzero(fold == nth)) for nth in range(count)]
+
+
+def shuffled_groups(layout: Layout) -> list[Fold]:
+    """Brain-Score's ridge benchmarks: ten folds of whole groups, or one for each if there are fewer."""
+    from sklearn.model_selection import GroupKFold  # takes a second to import, and only presets need it
+
+    splitter = GroupKFold(min(10, len(np.unique(layout.group))), shuffle=True, random_state=1234)
+    return [layout.fold(test) for _, test in splitter.split(layout.group, groups=layout.group)]
+
+
+def shuffled_tenths(layout: Layout) -> list[Fold]:
+    """Brain-Score's linear benchmarks: ten random draws of a tenth of the stimuli."""
+    from sklearn.model_selection import ShuffleSplit
+
+    return _by_item(layout, ShuffleSplit(10, train_size=0.9, random_state=1))
+
+
+def shuffled_fifths(layout: Layout) -> list[Fold]:
+    """The paper: five folds of shuffled stimuli."""
+    from sklearn.model_selection import KFold, StratifiedKFold
+
+    return _by_item(layout, (StratifiedKFold if layout.stratify else KFold)(5, shuffle=True, random_state=1))
+
+
+def _by_item(layout: Layout, splitter: Any) -> list[Fold]:
+    item = pd.factorize(layout.item)[0]
+    first = np.unique(item, return_index=True)[1]
+    splits = splitter.split(first, layout.group[first])
+    return [layout.fold(np.flatnonzero(np.isin(item, test))) for _, test in splits]

@@ -1,0 +1,111 @@
+"""Cross-validated regression from features to responses, on plain arrays."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from typing import TypeVar
+
+import numpy as np
+from scipy.linalg import lapack
+from threadpoolctl import ThreadpoolController
+
+from .folds import Fold, Layout, whole_groups
+from .protocols import Protocol
+from .ridge import RANK_CUTOFF, Fit, Spectrum, eigen
+from .targets import Targets, prepare, standardised
+
+T = TypeVar("T")
+
+
+class CrossValidation:
+    """A protocol's folds over one set of responses (rows, units), ready for any number of layers."""
+
+    def __init__(self, responses: np.ndarray, layout: Layout, protocol: Protocol) -> None:
+        self.layout, self.ridge = layout, protocol.ridge
+        self.scale = bool(self.ridge and self.ridge.standardise)
+        self.folds = protocol.split(layout)
+        self.targets = prepare(responses, self.folds, self.scale)
+        nested = self.ridge and self.ridge.grouped
+        self.inner = [whole_groups(layout.take(fold.train)) if nested else None for fold in self.folds]
+
+    def fit(self, features: np.ndarray) -> Fit:
+        """Predict from features (rows, p). Each field of the result has the folds as its first axis."""
+        if self.ridge is None:
+            r = _least_squares(features, self.targets)
+            return Fit(r, np.zeros(len(r)), np.full(len(r), np.nan))
+        fits = side_by_side(partial(self._fit_fold, features), range(len(self.folds)))
+        return Fit(*map(np.array, zip(*fits, strict=True)))
+
+    def solve(self, spectrum: Spectrum, targets: Targets, nth: int) -> Fit:
+        """Fit the nth fold's features, already decomposed, to any targets under that fold."""
+        if self.ridge is None:
+            return Fit(spectrum.score(targets, 0))
+        return self.ridge.fit(spectrum, targets, self.inner[nth])
+
+    def _fit_fold(self, features: np.ndarray, nth: int) -> Fit:
+        fold = self.folds[nth]
+        spectrum = Spectrum.of_features(standardised(features, fold.train, self.scale), fold)
+        return self.solve(spectrum, self.targets[nth], nth)
+
+
+def least_squares(features: np.ndarray, responses: np.ndarray, folds: list[Fold]) -> np.ndarray:
+    """Held-out r (folds, units) of unpenalised regression with an intercept, of minimum norm if singular.
+
+    features is (rows, p) and responses is (rows, units).
+    """
+    return _least_squares(features, prepare(responses, folds))
+
+
+def _least_squares(features: np.ndarray, folds: list[Targets]) -> np.ndarray:
+    x = standardised(features, np.arange(len(features)), scale=False)
+    wide = x.shape[1] >= min(len(targets.fold.train) for targets in folds) - 1
+    solve = partial(_by_rows, x @ x.T) if wide else partial(_by_features, x, x.T @ x)
+    return np.array(side_by_side(solve, folds))
+
+
+def _by_rows(kernel: np.ndarray, targets: Targets) -> np.ndarray:
+    """One fold, from X X' over all rows."""
+    train, test = targets.fold
+    centred = kernel[:, train]
+    centred -= centred[train].mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    gram = centred[train]
+    gram += (
+        np.trace(gram) / len(gram) ** 2
+    )  # centring left it singular along the constant, which no row needs
+    return targets.score_weights(_divide(gram, centred[test].T).T)
+
+
+def _by_features(x: np.ndarray, scatter: np.ndarray, targets: Targets) -> np.ndarray:
+    """One fold, from X' X over all rows, for X centred over all rows."""
+    train, test = targets.fold
+    out = np.delete(x, train, axis=0)
+    mean = -out.sum(axis=0) / len(train)
+    removed = np.vstack([out, np.sqrt(len(train)) * mean])
+    gram = scatter - removed.T @ removed
+    if targets.values.shape[1] > len(test):
+        return targets.score_weights((x @ _divide(gram, (x[test] - mean).T))[train].T)
+    known = np.zeros_like(targets.values)
+    known[train] = targets.values[train] - targets.values[train].mean(axis=0)
+    return targets.correlate(x[test] @ _divide(gram, x.T @ known))
+
+
+def _divide(gram: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """pinv(gram) @ columns. Cholesky is ten times as fast as eigenvalues, where it is safe."""
+    factor, failed = lapack.dpotrf(gram.T, lower=True, clean=False)
+    if not failed and lapack.dpocon(factor, lapack.dlange("1", gram.T), uplo="L")[0] > RANK_CUTOFF:
+        return lapack.dpotrs(factor, columns, lower=True)[0]
+    values, vectors = eigen(gram)
+    return vectors @ (vectors.T @ columns / values[:, None])
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def side_by_side(function: Callable[..., T], items: Sequence[object]) -> list[T]:
+    """Map with BLAS's threads shared out among the items: factorisations this small gain little from them."""
+    cores = max((library["num_threads"] for library in _blas().info()), default=1)
+    with _blas().limit(limits=max(1, cores // len(items))), ThreadPoolExecutor(cores) as threads:
+        return list(threads.map(function, items))

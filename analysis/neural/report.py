@@ -1,0 +1,128 @@
+"""A score as a report."""
+
+import math
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ...stimuli.files import sealed
+from ..report import COLORS, Note, Plot, Section, Table, new_figure, write_report
+from ..spreadsheets import csv_bytes
+from .ceiling import Ceiling
+from .result import Score
+from .supplements import layer_generalization, preferred_layers
+
+GREY = COLORS[-1]
+MAX_SHOWN = 60  # subjects or regions in a figure
+MAX_TICKS = 25
+
+
+def write_score_report(score: Score, folder: str | os.PathLike[str]) -> Path:
+    """Write report.html, results.json and units.csv (each unit's scores), and return the report's path."""
+    with sealed(Path(folder) / "units.csv") as draft:
+        draft.write_bytes(csv_bytes(score.units.join(score.unit_layers.add_prefix("r_"))))
+    title = f"Neural predictivity of {score.agent}"
+    return write_report(folder, title, score_sections(score), score.summary())
+
+
+def score_sections(score: Score) -> list[Section]:
+    opening = f"Responses: {Path(score.source).name}. Protocol: {score.protocol.name}. Layer: {score.layer}."
+    sections = [
+        Section("Score", [opening, Table(score.headline()), *map(Note, score.notes)]),
+        Section("Layers", _layers(score)),
+    ]
+    for name, table in (("network", score.networks), ("subject", score.subjects), ("region", score.regions)):
+        if 1 < len(table) <= MAX_SHOWN:
+            caption = (
+                f"Median over each {name}'s units."
+                if name == "subject"
+                else "Median within subjects, then over them."
+            )
+            sections.append(
+                Section(f"By {name}", [_dots(table, name, caption), Table(table.dropna(axis=1, how="all"))])
+            )
+        elif len(table) > 1 and name == "subject":
+            sections.append(Section("By subject", [Table(table)]))
+    if score.ceiling and score.ceiling.curve is not None:
+        sections.append(Section("Ceiling", [_ceiling(score.ceiling, score.ceiling.curve)]))
+    shared = ", ".join(
+        f"{share:.0%} of {name}" for name, share in score.overlap.items() if not math.isnan(share)
+    )
+    overlap = [f"Of the test rows' text, {shared} also occur in training."] if shared else []
+    folds = score.folds.loc[
+        :, score.folds.nunique().gt(1) | ~score.folds.columns.isin(["part", "experiment"])
+    ]
+    return [
+        *sections,
+        Section(
+            "Methods", [score.method, *overlap, Table(folds, "Each fit. r is the median over its units.")]
+        ),
+    ]
+
+
+def _layers(score: Score) -> list[Plot | Table]:
+    table, depth = score.layers, np.arange(len(score.layers))
+    figure, axes = new_figure(size=(7.5, 3.6))
+    axes.errorbar(depth, table["r"], table["error"].fillna(0), marker="o", capsize=2, label="predictivity")
+    if "rdm" in table:
+        axes.plot(depth, table["rdm"], marker="s", color=COLORS[2], label="RDM similarity")
+    axes.axhline(score.baseline_r, color=COLORS[1], linestyle="--", label="position and rate")
+    if score.protocol.shuffled:
+        axes.axhline(score.oasm_r, color=COLORS[3], linestyle="-.", label="neighbours only (OASM)")
+    if score.ceiling:
+        axes.axhline(score.ceiling.value, color="black", linestyle=":", label="ceiling")
+    axes.axhline(0, color=GREY, linewidth=0.6)
+    step = -(-len(depth) // MAX_TICKS)
+    axes.set_xticks(depth[::step], table["layer"][::step], rotation=45, ha="right")
+    axes.set(xlabel="Layer", ylabel="Held-out correlation (r)")
+    figure.legend(loc="outside right upper", frameon=False)
+    bars = (
+        " Bars are scaled median absolute deviations over subjects." if table["error"].notna().any() else ""
+    )
+    blocks: list[Plot | Table] = [Plot(figure, f"Each layer on the test folds.{bars}")]
+    blocks.append(
+        Table(table.dropna(axis=1, how="all"), "'chosen' is the share of the folds that used the layer.")
+    )
+    if len(table) > 1:
+        blocks.append(
+            Table(preferred_layers(score), "The share of each subject's units that a layer predicts best.")
+        )
+    if len(table) > 2 and len(score.experiments) == 2:
+        caption = "A layer chosen on one experiment, and tested on the other."
+        blocks.append(Table(layer_generalization(score).table.drop(columns="model"), caption))
+    return blocks
+
+
+def _dots(table: pd.DataFrame, name: str, caption: str) -> Plot:
+    figure, axes = new_figure(size=(7.5, 1.2 + 0.25 * len(table)))
+    rows = np.arange(len(table))
+    axes.errorbar(
+        table["r"], rows, xerr=table["error"].fillna(0) if "error" in table else None, fmt="o", label="agent"
+    )
+    axes.plot(table["baseline_r"], rows, "x", color=COLORS[1], label="position and rate")
+    if "ceiling" in table:
+        axes.plot(table["ceiling"], rows, "|", color="black", markersize=10, label="ceiling")
+    axes.axvline(0, color=GREY, linewidth=0.6)
+    axes.set_yticks(rows, table[name].str.slice(0, 40))
+    axes.set(xlabel="Held-out correlation (r)", ylabel=name.capitalize(), ylim=(len(table) - 0.5, -0.5))
+    figure.legend(loc="outside right upper", frameon=False)
+    return Plot(figure, caption)
+
+
+def _ceiling(ceiling: Ceiling, curve: pd.DataFrame) -> Plot:
+    figure, axes = new_figure(size=(7.5, 3.4))
+    axes.axhspan(ceiling.low, ceiling.high, color=GREY, alpha=0.25, linewidth=0, label="95% interval")
+    axes.axhline(ceiling.value, color="black", linestyle=":", label="ceiling")
+    axes.plot(curve["subjects"], curve["fitted"], label="fitted")
+    axes.plot(curve["subjects"], curve["observed"], "o", color=COLORS[1], label="observed")
+    axes.locator_params(axis="x", integer=True)
+    axes.set(xlabel="Subjects, with the one that is predicted", ylabel="Held-out correlation (r)")
+    figure.legend(loc="outside right upper", frameon=False)
+    return Plot(
+        figure,
+        "Other subjects predict each subject, by the same folds and regression. v0 (1 − exp(−s / τ)) is fitted to "
+        f"100 bootstraps for each unit, and v0 is its ceiling. The curve levels off at about "
+        f"{ceiling.subjects_needed:.0f} subjects. The interval resamples subjects too.",
+    )

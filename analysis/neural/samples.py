@@ -1,0 +1,130 @@
+"""A run's recordings as rows that responses can be matched to: trials, or a scanner's samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...sim.log import Run
+from ...stimuli.errors import InputError
+from ...stimuli.sentences import count_from, run_starts, sentence_starts
+
+PICTURES = r"(?i).*\.(png|jpe?g|bmp|gif|tiff?|webp)"
+WHOLE = 3  # words, from which a stimulus is an item in itself and not a piece of a sentence
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A row for each recording, by subject and in the order of presentation.
+
+    columns: the trial table's. A scanner's samples have `sample`, `time`, and what a context holds constant.
+    facts: `text`, equal for contexts with the same stimuli; `position` in the context, from 0; `item`, equal
+        for repetitions of a stimulus; `slot`, equal where subjects were at the same point of the same text;
+        `state`, equal where the recording is the same; `words`; `letters`; and `table_row`.
+    index: for `Run.activations`.
+    """
+
+    run: Run
+    columns: pd.DataFrame
+    facts: pd.DataFrame
+    index: pd.DataFrame
+
+    @property
+    def noun(self) -> str:
+        return "scans" if self.run.manifest["scanner"] else "trials"
+
+    @property
+    def mapping(self) -> dict[str, str]:
+        """Role -> the name that it had in the user's table."""
+        return self.run.manifest["table"]["options"]["columns"] if self.run.manifest["table"] else {}
+
+    def activations(self, layer: str, rows: np.ndarray, pool: str) -> np.ndarray:
+        values = self.run.activations(layer, self.index.iloc[rows], pool)
+        if not np.isfinite(values).all():
+            raise InputError(f"The layer '{layer}' of {self.run.path} has values that are not finite.")
+        return values
+
+
+def read_samples(run: Run) -> Samples:
+    if not run.layers:
+        raise InputError(f"{run.path} recorded no layers. Replay it with --record all.")
+    trials, index = run.trials(numbered=True).drop(columns=run.manifest["outputs"]), run.recordings()
+    table_row, trials = trials.index.to_numpy(), trials.reset_index(drop=True)
+    if run.manifest["table"] and run.manifest["table"]["contexts"] == "each":
+        starts = np.ones(len(trials), bool)
+    else:
+        starts = run_starts(*(trials[name] for name in ("subject", "context") if name in trials))
+    # Where there is no stimulus, no two trials are known to be alike.
+    stimulus = (
+        trials["stimulus"].str.strip() if "stimulus" in trials else pd.Series(trials.index.astype("str"))
+    )
+    words = stimulus.str.count(r"\S+")
+    facts = pd.DataFrame(
+        {"text": same_sequence(stimulus, starts.cumsum()), "position": count_from(starts) - 1}
+    )
+    alone = (words >= WHOLE) | stimulus.str.fullmatch(PICTURES) | bool(run.manifest["choices"])
+    facts["item"] = _items(stimulus, starts, alone | _is_a_list(stimulus, facts))
+    facts = facts.assign(words=words, letters=stimulus.str.count(r"\S"), table_row=table_row)
+    if "stimulus" not in trials:
+        facts[["words", "letters"]] = 0
+
+    if run.manifest["scanner"]:
+        trials, facts = _scans(trials, facts, starts.cumsum(), index, run.manifest["scanner"])
+    showing = facts.groupby([trials["subject"], "text", "position"]).cumcount()
+    facts["slot"] = codes(facts["text"], facts["position"], showing)
+    facts["state"] = codes(index["block"], index["row"], index["rows"])
+    return Samples(run, trials, facts, index)
+
+
+def codes(*columns: pd.Series | np.ndarray) -> np.ndarray:
+    """A number for each row, in order of first appearance, that is equal where all the columns are."""
+    code = np.zeros(len(columns[0]), int)
+    for column in columns:
+        part, distinct = pd.factorize(column, use_na_sentinel=False)
+        code = pd.factorize(code * len(distinct) + part)[0]
+    return code
+
+
+def same_sequence(values: pd.Series | np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A number for each row, equal for all labels whose rows hold the same values in the same order."""
+    label = codes(labels)
+    members = np.split(codes(values)[np.argsort(label, kind="stable")], np.bincount(label).cumsum()[:-1])
+    return pd.factorize(np.array([one.tobytes() for one in members], dtype=object))[0][label]
+
+
+def _items(stimulus: pd.Series, starts: np.ndarray, alone: pd.Series) -> np.ndarray:
+    """A word of running text is repeated only where its whole sentence is."""
+    begins = sentence_starts(stimulus, starts)
+    sentence = np.where(alone, -1, same_sequence(stimulus, begins.cumsum()))
+    return codes(stimulus, sentence, np.where(alone, 0, count_from(begins)))
+
+
+def _is_a_list(stimulus: pd.Series, facts: pd.DataFrame) -> bool:
+    """Whether nearly all the stimuli come equally often, and more than once, which they never do in text."""
+    counts = stimulus[~facts.duplicated(["text", "position"])].value_counts()
+    usual = counts.mode().iloc[0]
+    return bool(usual > 1 and (counts == usual).mean() > 0.9)
+
+
+def _scans(
+    trials: pd.DataFrame,
+    facts: pd.DataFrame,
+    context: np.ndarray,
+    index: pd.DataFrame,
+    scanner: dict[str, float],
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The columns and facts of each scan, from those of the trials that ended in it."""
+    numbered = pd.MultiIndex.from_frame(trials[["subject", "nth_trial"]])
+    last = numbered.get_indexer(pd.MultiIndex.from_frame(index[["subject", "nth_trial"]]))
+    before = np.concatenate([[-1], last[:-1]])  # the same as `last` in a pause, which so has no words
+
+    steady = trials.drop(columns=["nth_trial", "stimulus", "onset", "duration"], errors="ignore")
+    steady = steady.loc[:, steady.groupby(context).nunique().max() <= 1]
+    time = index["sample"] * scanner["tr"] + scanner["lag"]
+    columns = steady.iloc[last].reset_index(drop=True).assign(sample=index["sample"], time=time)
+
+    scans = facts.iloc[last].reset_index(drop=True).assign(position=count_from(run_starts(context[last])) - 1)
+    for name in ("words", "letters"):
+        total = np.concatenate([[0], facts[name].cumsum()])
+        scans[name] = total[last + 1] - total[before + 1]
+    return columns, scans.assign(item=codes(scans["text"], scans["position"]))

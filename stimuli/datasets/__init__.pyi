@@ -1,0 +1,15 @@
+from .catalogue import DATASETS as DATASETS
+from .neural import NEURAL as NEURAL
+from .neural import NeuralData as NeuralData
+from .neural import load_neural as load_neural
+from .responses import Responses as Responses
+from .responses import read_responses as read_responses
+from .store import Unavailable as Unavailable
+from .store import cache_folder as cache_folder
+from .store import download as download
+from .store import fetch as fetch
+from .store import list_datasets as list_datasets
+from .store import locate as locate
+from .store import verify as verify
+from .trials import load_trials as load_trials
+from .trials import write_trials as write_trials
