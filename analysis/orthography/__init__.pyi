@@ -6,6 +6,7 @@ from .behaviour import word_responses as word_responses
 from .curves import block_accuracy as block_accuracy
 from .curves import curve_errors as curve_errors
 from .curves import similarity_index as similarity_index
+from .figures import plot_fits as plot_fits
 from .units import Units as Units
 from .units import count_correlations as count_correlations
 from .units import d_primes as d_primes

@@ -65,6 +65,7 @@ class BaboonProtocol(Protocol):
             "condition": condition,
             "learned": self._learned,
             "phase": "training",
+            "context": "training",
             "error_timeout": ERROR_TIMEOUT,
             "provenance": f"simulated live protocol, {self.lists.source} strings",
         }

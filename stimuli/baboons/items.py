@@ -131,13 +131,10 @@ def probe_nonwords(
         taken.update(*(english_words(length) for length in set(map(len, words))))
         rng = design_rng(seed, str(subject))
         sets = list(islice(_item_sets(words, taken, ranked, rng), count))
-        if not sets:
-            raise InputError(
-                f"None of the {len(words)} words of four or more letters that {subject} saw gives test "
-                "nonwords. Use more training trials, with `word` as their target."
+        if len(sets) < (count or 1):
+            logger.warning(
+                f"The {len(words)} words of {subject} give only {len(sets)} test items a condition."
             )
-        if count and len(sets) < count:
-            logger.warning(f"The words of {subject} give only {len(sets)} of {count} items a condition.")
         items = [
             (subject, item.lower() if spelling[word].islower() else item, kind, spelling[word])
             for word, found in sets
@@ -145,5 +142,9 @@ def probe_nonwords(
             if kind in conditions
         ]
         rows += [items[i] for i in rng.permutation(len(items))]
+    if not rows:
+        raise InputError(
+            "None of the words gives test nonwords. They need four letters or more, and `word` as their target."
+        )
     table = pd.DataFrame(rows, columns=["subject", "stimulus", "condition", "word"])
-    return table.assign(target="nonword", phase="test", provenance="reconstructed test items")
+    return table.assign(target="nonword", phase="test", context="test", provenance="reconstructed test items")

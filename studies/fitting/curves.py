@@ -166,9 +166,15 @@ def _observed(rehearsal: Rehearsal, curves: pd.DataFrame | None, block: int) -> 
     return wide.reindex(range(1, wide.index.max() + 1))
 
 
-def _at_edge(params: Mapping[str, Any], grid: pd.DataFrame) -> str:
-    ranges = grid.loc[:, grid.nunique() > 1].select_dtypes("number")
-    return ", ".join(name for name, values in ranges.items() if params[name] in (values.min(), values.max()))
+def at_edge(agent: AgentLike, grid: Mapping[str, Sequence[Any]]) -> str:
+    """The names of the agent's numeric parameters that lie at an end of their range in the grid."""
+    spec, names = AgentSpec.parse(agent), []
+    for name, given in grid.items():
+        values = {spec.with_params(**{name: value}).params[name] for value in given}
+        numeric = len(values) > 1 and all(type(value) in (int, float) for value in values)
+        if numeric and spec.params[name] in (min(values), max(values)):
+            names.append(name)
+    return ", ".join(names)
 
 
 def fit_curves(
@@ -233,7 +239,7 @@ def fit_curves(
                 **own,
                 "agent": str(specs[winner]),
                 "error": error,
-                "edge": _at_edge(own, params),
+                "edge": at_edge(specs[winner], grid),
             }
         )
         distances, blocks = np.array(reached).T

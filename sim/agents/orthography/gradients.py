@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,9 @@ class Gradients(RescorlaWagner):
 
     def check(self, stimulus: str) -> None:
         picture(stimulus, self.folder)
+
+    def info(self) -> dict[str, Any]:
+        return {"sees": "pixels"}
 
     def cues(self, stimulus: str) -> Cues:
         return _cues(picture(stimulus, self.folder).tobytes())

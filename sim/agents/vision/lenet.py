@@ -62,6 +62,9 @@ class LeNet(Classifier):
     def check(self, stimulus: str) -> None:
         picture(stimulus, self.folder)
 
+    def info(self) -> dict[str, Any]:
+        return {"sees": "pixels"}
+
     def layers(self) -> tuple[str, ...]:
         return "pooled", "hidden", "signal", "output"
 

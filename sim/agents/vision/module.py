@@ -121,6 +121,9 @@ class TorchModule(Classifier):
         if shape != (1, len(self.choices)):
             raise InputError(f"{wanted}, but it gives {shape}.")
 
+    def info(self) -> dict[str, Any]:
+        return {"sees": "pixels"}
+
     def layers(self) -> tuple[str, ...]:
         return self._layers
 

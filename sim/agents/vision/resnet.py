@@ -97,7 +97,7 @@ class ResNet(RescorlaWagner):
         as_batch(stimulus, self.folder, self.retina, np.random.default_rng(0), self.size)
 
     def info(self) -> dict[str, Any]:
-        return {"backbone": self.architecture, "weights": self.source}
+        return {"sees": "pixels", "backbone": self.architecture, "weights": self.source}
 
     def cues(self, stimulus: str) -> Cues:
         if not self.steady:

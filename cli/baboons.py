@@ -1,0 +1,113 @@
+"""The commands of the baboon experiment."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ..stimuli.errors import InputError
+from .options import Jobs, Scheduler, Seed, listed, show, with_table_options
+
+Words = Annotated[Path | None, Option(help="A file of words, one a line.", show_default="generated")]
+Nonwords = Annotated[Path | None, Option(help="A file of nonwords, one a line.", show_default="generated")]
+Similarity = Annotated[Path | None, Option(help="A matrix of letter similarity.", show_default="the glyphs'")]
+Quick = Annotated[bool, Option("--quick", help="Only each subject's first 8,000 trials.")]
+Out = Annotated[Path | None, Option(help="Folder for the logs and the report. Run again to resume.")]
+
+
+def _lists(words: Path | None, nonwords: Path | None) -> Any:
+    from ..stimuli.baboons import word_lists
+
+    return word_lists(words, nonwords) if words or nonwords else None
+
+
+def schedule(
+    file: Annotated[Path, Argument(help="The .csv file to write.")],
+    subjects: Annotated[str, Option(metavar="A,B", help="Which baboons.")] = "DAN,ART,CAU,DOR,VIO,ARI",
+    words: Words = None,
+    nonwords: Nonwords = None,
+    length: Annotated[int | None, Option(help="Trials for each.", show_default="the baboon's own")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Write the baboons' reconstructed trial table."""
+    from ..analysis.spreadsheets import csv_bytes
+    from ..stimuli.baboons import baboon_schedule
+    from ..stimuli.files import sealed
+
+    if file.exists() or file.suffix.lower() != ".csv":
+        raise InputError(f"Cannot write {file}. Choose a new name that ends in .csv.")
+    table = baboon_schedule(listed(subjects), lists=_lists(words, nonwords), trials=length, seed=seed)
+    with sealed(file) as draft:
+        draft.write_bytes(csv_bytes(table))
+    print(f"{file}: {len(table):,} trials of a reconstructed schedule")
+
+
+@with_table_options
+def study_baboons(
+    out: Out = None,
+    quick: Quick = False,
+    refit: Annotated[bool, Option("--refit", help="Fit the networks again (about 80 core-minutes).")] = False,
+    exact: Annotated[bool, Option("--exact", help="Refit by the exact search, not by racing.")] = False,
+    trials: Annotated[Path | None, Option(help="Real logs, in place of the reconstructed schedules.")] = None,
+    words: Words = None,
+    nonwords: Nonwords = None,
+    similarity: Similarity = None,
+    table: Any = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Redo Hannagan et al. (2014) for all six baboons."""
+    from ..studies.baboons.replication import QUICK, replicate
+
+    out = out or Path("baboons-quick" if quick else "baboons")
+    result = replicate(
+        out,
+        trials=trials,
+        table=table,
+        lists=_lists(words, nonwords),
+        similarity=similarity,
+        length=QUICK if quick else None,
+        refit=refit,
+        exact=exact,
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    show(
+        result.individuals[
+            ["kernel", "lr", "word", "nonword", "generalisation", "transposition"]
+        ].reset_index()
+    )
+    print(f"\n{result.findings['reproduced'].sum()} of {len(result.findings)} findings are reproduced.")
+    print(*result.notes, f"Report: {out / 'report.html'}", sep="\n")
+
+
+def study_contest(
+    out: Out = None,
+    quick: Quick = False,
+    agents: Annotated[str | None, Option(metavar="A,B", help="Entrants.", show_default="all eight")] = None,
+    seeds: Annotated[int, Option(help="Runs of each fitted agent.")] = 3,
+    words: Words = None,
+    nonwords: Nonwords = None,
+    similarity: Similarity = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Rank the rival accounts of the baboons' learning."""
+    from ..studies.baboons.replication import QUICK
+    from ..studies.baboons.rivals import contest
+
+    out = out or Path("contest-quick" if quick else "contest")
+    result = contest(
+        out,
+        agents=listed(agents),
+        seeds=seeds,
+        lists=_lists(words, nonwords),
+        similarity=similarity,
+        length=QUICK if quick else None,
+        jobs=jobs,
+        scheduler=scheduler,
+    )
+    show(result.ranking.round(1).reset_index())
+    print("", result.verdict, *result.notes, f"Report: {out / 'report.html'}", sep="\n")

@@ -1,0 +1,199 @@
+"""The replication's report, with the counterparts of the paper's Figures 2 and 3."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from ...analysis.orthography import Units, plot_fits
+from ...analysis.orthography.curves import mean_curve
+from ...analysis.orthography.figures import draw_bars, draw_signals
+from ...analysis.report import Note, Plot, Section, Table, new_figure, write_report
+from ...stimuli.baboons import published
+from ...stimuli.baboons.items import UNMATCHED
+from .measures import PLOTTED_BLOCKS, Replication
+
+EFFECTS = {
+    "generalisation": "next nonword - new word",
+    "transposition": "TL - DS",
+    "transposition_unmatched": "TL - unmatched DS",
+    "similarity": "Sim - Dis",
+}
+METHODS = (
+    "Each network has 20 and then 50 convolutional filters, each followed by 2 x 2 max pooling and tanh, 500 tanh "
+    "units and a softmax. It sees 150 x 30 pixels, gives its likelier answer, and takes one SGD step a trial. "
+    "Filter size and learning rate were fitted for each subject to its word and nonword curves alone. Test "
+    "nonwords and lesion probes were answered after training, without learning. Lesions keep 100 of the 500 "
+    "connections to the output, and are probed with the subject's words and as many of its nonwords. A unit is "
+    "active when the size of its signal is 3 SD above the mean over the 100 extremal units and all stimuli. It is "
+    "selective for a letter, bigram or trigram at a position when d' over the words exceeds 2, from two hits or "
+    "more; a half is added to each count and one to each total, which keeps d' finite. The baseline learns from "
+    "the number of vowels alone."
+)
+
+
+def _curves(result: Replication) -> dict[str, pd.DataFrame]:
+    return dict(list(result.curves.groupby("source", sort=False)))
+
+
+def _figure_2(result: Replication) -> Plot:
+    figure, ((curve, new), (swapped, similar)) = new_figure(2, 2, size=(9.5, 6.4))
+    for style, (source, table) in zip(("o", "x-", ":"), _curves(result).items(), strict=True):
+        mean = mean_curve(table).loc[:PLOTTED_BLOCKS]
+        curve.plot(mean.index * published.CURVE_BLOCK / 1000, mean, style, markersize=4, label=source)
+    curve.set(title="A. Learning", xlabel="Trials (thousands)", ylabel="Correct (%)", ylim=(45, 100))
+    curve.legend(frameon=False, fontsize=8, ncols=3, loc="upper center")
+
+    models = {"networks": result.individuals, "vowels": result.baseline}
+    everyone = {"baboons": result.baboons, "paper": pd.DataFrame([published.NETWORK_MEANS]), **models}
+    for axes, sources, columns, title, answer in (
+        (new, everyone, ["new_word", "next_nonword"], "B. Generalisation", "Nonword"),
+        (swapped, models, ["TL", "DS", UNMATCHED], "C. Transposed letters", "Word"),
+        (similar, models, ["Sim", "Dis"], "D. Visual similarity", "Word"),
+    ):
+        tables = {name: table.filter(columns).rename(columns=_spaced) for name, table in sources.items()}
+        means = pd.DataFrame({name: table.mean() for name, table in tables.items()}).T
+        draw_bars(axes, means, {name: table for name, table in tables.items() if len(table) > 1})
+        axes.set(title=title, ylabel=f'"{answer}" responses (%)', ylim=(0, 112))
+    return Plot(
+        figure,
+        "The counterpart of the paper's Figure 2. Circles are subjects; 'paper' is its networks, and 'vowels' "
+        "the baseline. For C and D only test statistics are at hand for the baboons: see below.",
+    )
+
+
+def _spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _figure_3(result: Replication, units: Mapping[str, Units]) -> Plot:
+    figure, ((lesions, circle), (counts, shares)) = new_figure(2, 2, size=(9.5, 6.8))
+    tables = {
+        name: table[["word", "nonword"]] for name, table in result.lesions.groupby("lesion", sort=False)
+    }
+    draw_bars(lesions, pd.DataFrame({name: table.mean() for name, table in tables.items()}).T, tables)
+    lesions.set(title="A. Lesions", xlabel="Connections kept", ylabel="Correct (%)", ylim=(0, 112))
+    subject = next(iter(units))
+    draw_signals(circle, units[subject])
+    circle.set_title(f"B. Active signals in {subject}'s network")
+    selective = result.selective
+    draw_bars(counts, selective)
+    counts.set(
+        title="C. Selective units", ylabel="Units, of 100", ylim=(0, 1.2 * selective.max(axis=None) + 1)
+    )
+    counts.locator_params("y", integer=True)
+    draw_bars(shares, 100 * selective.div(selective.sum(axis=1), axis=0))
+    shares.set(title="D. What they code for", ylabel="Share of selective units (%)", ylim=(0, 112))
+    return Plot(
+        figure,
+        "The counterpart of the paper's Figure 3. B shows the 20 strongest units and up to 100 words and 100 nonwords: "
+        "blue lines are signals for 'word', and orange ones for 'nonword'.",
+    )
+
+
+def _effects(result: Replication) -> Table:
+    table = result.contrasts.drop(columns="subjects")
+    table["vowels"] = result.baseline[table.index].mean()
+    for i, source in enumerate(("baboons", "paper")):
+        table[source] = pd.Series(
+            {name: "F = {}, p = {}".format(*both[i]) for name, both in published.ANOVAS.items()}
+        )
+    return Table(
+        table.rename(index=EFFECTS, columns=_spaced),
+        "Differences in points, with 95% intervals. F and p are the paired test, which suits the design. The "
+        "published p-values are those of a between-groups ANOVA, so that is given beside it.",
+    )
+
+
+def _individuals(result: Replication) -> list[Table]:
+    networks = result.individuals.assign(lr=result.individuals["lr"].map("{:g}".format))
+    sources = {"baboon": result.baboons, "network": networks, "vowels": result.baseline}
+    rows = pd.concat(sources, names=["source"]).swaplevel().loc[list(networks.index)]
+    measures = ["word", "nonword", "final_accuracy", "generalisation", "transposition", "similarity"]
+    design = networks.filter(["trials", "kernel", "lr", "vocabulary", "live_vocabulary"])
+    return [
+        Table(
+            design.rename(columns=_spaced),
+            "The fitted networks. The live vocabulary is a prediction: the words that the network reaches in as "
+            "many trials when its own 80% criterion brings the next.",
+        ),
+        Table(
+            rows[measures].rename(columns=_spaced),
+            "Percent correct over all of training and over its last 2,000 trials, and effects in points. The only "
+            f"baboon's TL effect that is published is DAN's, at {published.DAN_TRANSPOSITION:.0f} points.",
+        ),
+    ]
+
+
+def _lesions(result: Replication) -> Table:
+    table = result.lesions.groupby("lesion", sort=False)[["word", "nonword"]].mean()
+    paper = pd.DataFrame.from_dict(
+        published.NETWORK_LESIONS, "index", columns=["paper, word", "paper, nonword"]
+    )
+    return Table(table.join(paper), "Mean percent correct with all 500 connections, and with 100.")
+
+
+def _units(result: Replication) -> list[str | Table]:
+    def beside(real: pd.DataFrame, shuffled: pd.DataFrame) -> pd.DataFrame:
+        return real.join(shuffled.add_suffix(", shuffled"))
+
+    paper = pd.DataFrame.from_dict(published.CORRELATIONS, "index", columns=result.correlations.columns)
+    return [
+        Table(
+            result.activity.rename(columns=_spaced),
+            "Activity of the 100 extremal units. The last two are in %.",
+        ),
+        Table(
+            beside(result.selective, result.selective_shuffled),
+            "Selective units, beside the mean count when the words are shuffled, which is what chance gives.",
+        ),
+        "The paper reports 15 of 100 units active for a stimulus, but no distribution has over a tenth of its "
+        "values 3 SD above its mean (Cantelli's inequality). As a check on that threshold, the next table "
+        "calls the largest 15% of signals active. No verdict rests on it.",
+        Table(
+            beside(result.selective_dense, result.selective_dense_shuffled),
+            "Selective units at 15% activity.",
+        ),
+        Table(
+            result.correlations.join(paper.add_prefix("paper, ")).rename(index=_spaced),
+            "Correlations with the counts of selective units. With six subjects, r needs 0.81 to reach p = .05.",
+        ),
+    ]
+
+
+def write_replication(out: Path, result: Replication, units: Mapping[str, Units]) -> Path:
+    findings, curves = result.findings, _curves(result)
+    del curves["vowels"]
+    sections = [
+        Section(
+            "Findings",
+            [
+                f"{findings['reproduced'].sum()} of {len(findings)} published findings are reproduced.",
+                Note(" ".join(result.notes)),
+                *(
+                    Table(rows.drop(columns="topic"), f"Hannagan et al. (2014) on {topic}, beside this run.")
+                    for topic, rows in findings.groupby("topic", sort=False)
+                ),
+            ],
+        ),
+        Section("Behaviour", [_figure_2(result), _effects(result), *_individuals(result)]),
+        Section(
+            "Fits to the learning curves",
+            [
+                Plot(
+                    plot_fits(curves, published.CURVE_BLOCK),
+                    "Each subject and its network, per 2,000 trials.",
+                ),
+                Table(
+                    result.errors.rename(columns=_spaced),
+                    "Mean absolute error in points over the usable points, beside that of the best flat line for "
+                    "the subject and of the vowel count. Similarity is 1 - error / 100.",
+                ),
+            ],
+        ),
+        Section("Inside the networks", [_figure_3(result, units), _lesions(result), *_units(result)]),
+        Section("Methods", [METHODS]),
+    ]
+    return write_report(out, "Deep learning of orthographic representations in baboons", sections, result)

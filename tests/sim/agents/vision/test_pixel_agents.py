@@ -1,0 +1,149 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+
+from trialsim import sim
+from trialsim.stimuli.baboons import baboon_schedule
+from trialsim.stimuli.errors import InputError
+
+FAST = "lenet:lr=3e-3"
+
+
+@pytest.fixture(scope="module")
+def table():
+    return baboon_schedule("DAN", trials=1000)
+
+
+@pytest.fixture(scope="module")
+def trained(table, tmp_path_factory):
+    return sim.replay(table, FAST, tmp_path_factory.mktemp("lenet"))
+
+
+def test_lenet_learns(trained):
+    correct = trained.trials().agent_correct
+    assert correct[:20].mean() < 0.8 < correct[-300:].mean()
+
+
+def test_lenet_needs_no_torch():
+    code = "import sys, trialsim.sim.agents.vision.lenet; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("spec", [FAST + ",jitter=9,zoom=0.2", FAST + ",lesion=random", "torch:lr=0.01"])
+def test_a_saved_agent_goes_on_bit_for_bit(table, spec):
+    (one,), spec = sim.rehearse(table[:20], spec), sim.AgentSpec.parse(spec)
+    whole, resumed = one.session(spec), one.session(spec)
+    whole.run(one.rows[:11])
+    resumed.agent.restore(whole.agent.state())
+    resumed.restore(whole.state())
+    for session in (whole, resumed):
+        session.run(one.rows[11:])
+    np.testing.assert_equal(whole.agent.state(), resumed.agent.state())
+
+
+def test_the_torch_agent_trains_the_same_network_alike(table):
+    (one,) = sim.rehearse(table[:25], FAST)
+    tuned, general = (one.session(sim.AgentSpec.parse(f"{name}:lr=0.01")) for name in ("lenet", "torch"))
+    general.agent.restore(tuned.agent.network.weights())
+    np.testing.assert_array_equal(tuned.run(one.rows).correct(), general.run(one.rows).correct())
+    for name, weights in tuned.agent.network.weights().items():
+        np.testing.assert_allclose(weights, general.agent.state()[name], atol=1e-5)
+
+
+def test_lesions_keep_the_right_connections_and_probes_do_not_learn(table, trained, tmp_path):
+    signals, probe = {}, pd.concat([table[:3]] * 2)
+    for lesion in ("full", "strong", "weak", "random"):
+        spec = f"{FAST},lesion={lesion}"
+        run = sim.replay(probe, spec, tmp_path / lesion, start_from=trained, learn=False, record="signal")
+        signals[lesion] = run.activations("signal")
+    np.testing.assert_allclose(signals["full"][:3], signals["full"][3:], atol=1e-6)
+    weights = sim.load_agent(trained).network.weights()["output.weight"]
+    order = np.argsort(np.abs(weights[1] - weights[0]))
+    kept = {lesion: set(np.flatnonzero(values.any(0))) for lesion, values in signals.items()}
+    assert (kept["weak"], kept["strong"]) == (set(order[:100]), set(order[-100:]))
+    assert (
+        len(kept["full"]) == 500
+        and len(kept["random"]) == 100
+        and 5 < len(kept["random"] & kept["weak"]) < 40
+    )
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("lenet:kernel=10", "from 2 to 9"),
+        ("lenet:lr=-1", "lr"),
+        ("lenet:lesion=some", "lesion"),
+        ("lenet:zoom=1", "zoom"),
+        ("torch:module=absent.py:Net", "Cannot load"),
+        ("torch:module=torch.nn:Identity", "must map"),
+        ("resnet:weights=absent.safetensors", "Cannot load"),
+    ],
+)
+def test_bad_parameters_are_refused_before_the_run(table, tmp_path, spec, message):
+    with pytest.raises(InputError, match=message):
+        sim.replay(table[:10], spec, tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_string_that_cannot_be_drawn_is_named_with_its_row(tmp_path):
+    (tmp_path / "t.csv").write_text("subject,stimulus,target\ns,LIFE,word\ns,ANTIDISESTABLISHMENT,nonword\n")
+    with pytest.raises(InputError, match="row 3.*does not fit"):
+        sim.replay(tmp_path / "t.csv", "lenet", tmp_path / "run")
+
+
+NET = """
+from torch import nn
+
+def make(choices):
+    return nn.Sequential(nn.Conv2d(3, 4, 3), nn.Flatten(), nn.Linear(4 * 14 * 14, choices))
+"""
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "lenet:lr=0.01",
+        "gradients:lr=0.5,beta=50",
+        "resnet:lr=0.5,beta=50,size=64",
+        "torch:module={}:make,size=16,lr=0.05",
+    ],
+)
+def test_three_classes_of_image_files_are_learned(tmp_path, spec):
+    (tmp_path / "net.py").write_text(NET)
+    for i, name in enumerate("abc"):
+        image = Image.new("RGB", (90, 90))
+        image.paste(("yellow", "cyan", "white")[i], (30 * i, 10 * i, 30 * i + 25, 60))
+        image.save(tmp_path / f"{name}.png")
+    targets = list("abc") * 25
+    pd.DataFrame({"subject": "s", "stimulus": [f"{t}.png" for t in targets], "target": targets}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    run = sim.replay(tmp_path / "t.csv", spec.format(tmp_path / "net.py"), tmp_path / "run")
+    assert run.trials().agent_correct[-15:].all()
+
+
+def test_resnet_cues_are_the_pretrained_networks_features(table):
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+    from torchvision.models import ResNet18_Weights, resnet18
+
+    from trialsim.stimuli.pixels import render_text
+
+    network, recipe = resnet18().eval(), ResNet18_Weights.DEFAULT.transforms()
+    network.load_state_dict(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
+    mean, std = (torch.tensor(values)[:, None, None] for values in (recipe.mean, recipe.std))
+    features = torch.nn.Sequential(*list(network.children())[:-1])(
+        (torch.tensor(render_text("LIFE")) - mean)[None] / std
+    )
+    (one,) = sim.rehearse(table[:10], "resnet")
+    agent = one.session(sim.AgentSpec.parse("resnet")).agent
+    expected = features.detach().numpy().ravel() - agent.backbone.typical
+    np.testing.assert_allclose(
+        agent.cues("LIFE").strengths[1:], expected / np.linalg.norm(expected), atol=1e-5
+    )

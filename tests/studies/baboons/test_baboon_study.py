@@ -1,0 +1,118 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from trialsim import sim
+from trialsim.stimuli.baboons import baboon_schedule, probe_nonwords, published_individuals
+from trialsim.stimuli.errors import InputError
+from trialsim.studies.baboons import contest, replicate, replication
+from trialsim.studies.baboons.findings import judge
+from trialsim.studies.baboons.fitted import FITTED
+from trialsim.studies.baboons.rivals import MEASURES, score
+from trialsim.studies.baboons.rules import CRITERIA, NETWORK, Entrant
+from trialsim.studies.fitting.curves import at_edge
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    out = tmp_path_factory.mktemp("study")
+    return out, replicate(out, length=700, seed=1, jobs=1)
+
+
+def test_the_report_states_its_limits_and_its_numbers_come_from_the_logs(study):
+    out, result = study
+    page = (out / "report.html").read_text()
+    assert "reconstructed" in page and "first 700 trials" in page and "read by a model" in page
+    assert len(json.loads((out / "results.json").read_text())["findings"]) == 21
+    for run, table in (
+        ("training", result.individuals),
+        ("lesion-weak", result.lesions.query("lesion == 'weak'").set_index("subject")),
+    ):
+        words = sim.open_run(out / "runs" / run).trials().query("target == 'word'")
+        assert table.word.tolist() == pytest.approx(
+            100 * words.groupby("subject", sort=False).agent_correct.mean()
+        )
+    assert (result.baseline[["transposition", "similarity"]].abs() < 1e-9).mean(axis=None) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("difference", "p", "verdict"), [(20, 0.01, True), (-20, 0.01, False), (20, 0.2, False)]
+)
+def test_a_finding_needs_the_right_sign_and_significance(study, difference, p, verdict):
+    contrasts = study[1].contrasts.assign(difference=difference, p=p)
+    findings = judge(replace(study[1], contrasts=contrasts)).set_index("finding").reproduced
+    assert findings["The baboons' TL effect"] == verdict
+    assert findings["No effect of visual similarity"] == (p > 0.05)
+
+
+def test_shipped_fits_are_on_the_grid_and_not_at_the_edge_of_its_rates():
+    for spec in FITTED.values():
+        params = sim.AgentSpec.parse(spec).params
+        assert all(params[name] in values for name, values in NETWORK.grid.items())
+        assert "lr" not in at_edge(spec, NETWORK.grid)
+
+
+def test_real_logs_bring_their_own_curves_and_test_items(tmp_path, monkeypatch):
+    training = baboon_schedule(["DAN", "ART", "DOR"], trials=500, seed=1)
+    logs = pd.concat([training, probe_nonwords(training, count=1)]).assign(
+        response="word", provenance="simulated"
+    )
+    logs["subject"] = logs.subject.str.lower()
+    with pytest.raises(InputError, match="--refit"):
+        replicate(tmp_path, trials=logs)
+    monkeypatch.setattr(replication, "NETWORK", Entrant("lenet", {"kernel": [9], "lr": [0.0, 1e-3]}))
+    result = replicate(tmp_path, trials=logs, refit=True, jobs=1)
+    assert result.baboons[["word", "nonword"]].mean().tolist() == [100, 0]
+    assert set(result.individuals.lr) == {1e-3} and set(result.individuals.trials) == {500}
+    assert len(sim.open_run(tmp_path / "runs/tests").trials()) == 12
+    assert "simulated" in " ".join(result.notes) and "edge" in " ".join(result.notes)
+
+
+def test_the_contests_ranges_are_the_baboons_intervals():
+    baboons = published_individuals()
+    for name, values, back in (
+        ("generalisation", baboons.generalisation, np.array),
+        ("vocabulary", np.log(baboons.vocabulary), np.exp),
+    ):
+        interval = back(stats.ttest_1samp(values, 0).confidence_interval())
+        assert CRITERIA[name][1:3] == pytest.approx(interval, rel=0.01)
+
+
+def test_agents_rank_by_matches_and_then_by_distance():
+    ideal = dict.fromkeys(MEASURES, 0.0) | {
+        "generalisation": 30.0,
+        "transposition": 20.0,
+        "vocabulary": 100.0,
+    }
+    agents = {"far": {"transposition": -15.0}, "near": {"similarity": 12.0}, "ideal": {}}
+    rows = [
+        ideal | changes | {"agent": agent, "seed": seed, "generalisation": 29.0 + seed, "vocabulary": words}
+        for (agent, changes) in agents.items()
+        for seed in range(3)
+        for words in (25, 400)
+    ]
+    scores, ranking = score(pd.DataFrame(rows))
+    assert ranking.index.tolist() == ["ideal", "near", "far"] and ranking.matches.tolist() == [4, 3, 3]
+    assert ranking.miss.tolist() == pytest.approx(
+        [0, 0.1, 1]
+    ) and ranking.vocabulary.tolist() == pytest.approx([100] * 3)
+    assert scores.loc[0, ["low", "high"]].tolist() == pytest.approx(
+        stats.ttest_1samp([29, 30, 31], 0).confidence_interval()
+    )
+
+
+def test_a_contest_finds_the_transposition_effect_of_unordered_letters(tmp_path):
+    entrants = {name: (name, {"lr": [0.1, 0.3], "beta": [20.0]}) for name in ("letters", "vowels")}
+    result = contest(tmp_path, agents=entrants, seeds=2, length=1500, jobs=1)
+    assert (
+        result.ranking.loc["letters", "transposition"]
+        > 25
+        > abs(result.ranking.loc["vowels", "transposition"])
+    )
+    assert result.verdict.startswith("No agent") and result.verdict in (tmp_path / "report.html").read_text()
+    with pytest.raises(InputError, match="No entrant"):
+        contest(tmp_path, agents=["leters"])
