@@ -1,2 +1,17 @@
+from . import models as models
+from . import neural as neural
+from . import orthography as orthography
+from . import reading as reading
+from . import report as report
 from .bids import export_bids as export_bids
+from .evidence import paired_tests as paired_tests
+from .evidence import rank_agents as rank_agents
 from .exporting import export as export
+from .learning import accuracy_table as accuracy_table
+from .learning import learning_curves as learning_curves
+from .models import compare_models as compare_models
+from .neural import score as score
+from .overview import analyze as analyze
+from .reading import ReadingOptions as ReadingOptions
+from .reading import compare_reading as compare_reading
+from .reading import reading_times as reading_times

@@ -35,7 +35,7 @@ class Result:
 class Context:
     scratch: Path  # an empty folder for this row
     data_folder: Path | None
-    peer_python: Path | None
+    peer_python: Callable[[], Path]  # installs the peers when a row first needs them
 
     def data(self, name: str) -> Path:
         """A file among the public data sets, such as "naturalstories/all_stories.tok"."""
@@ -45,9 +45,7 @@ class Context:
 
     def peer(self, script: str, *arguments: object) -> str:
         """Run benchmarks/peers/<script> in the peers' environment, and return what it prints."""
-        if self.peer_python is None:
-            raise Unavailable("needs --peers")
-        command = [str(self.peer_python), str(PEERS / script), *map(str, arguments)]
+        command = [str(self.peer_python()), str(PEERS / script), *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, cwd=self.scratch)
         if done.returncode:
             raise RuntimeError(f"{script} failed:\n{done.stderr[-2000:]}")

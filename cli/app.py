@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ..stimuli.errors import InputError
-from . import replay
+from . import baboons, fit, neural, reading, replay
 
 
 def _group(summary: str) -> typer.Typer:
@@ -30,11 +30,23 @@ for command in (
     replay.replay,
     replay.export,
     replay.analyze,
+    fit.fit,
     replay.run,
+    neural.score,
+    reading.reading_times,
+    reading.compare_models,
+    baboons.schedule,
+    reading.words,
+    neural.data,
     replay.agents,
     replay.check_agent,
 ):
     app.command()(command)
+
+study = _group("Redo a published study.")
+study.command("baboons")(baboons.study_baboons)
+study.command("contest")(baboons.study_contest)
+app.add_typer(study, name="study")
 
 
 def _print_version(wanted: bool) -> None:
@@ -70,5 +82,7 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        remedy = "Finished work is kept: free some space, and run again with --resume." if full else ""
+        remedy = (
+            "Finished work is kept: free some space, and run again (a replay with --resume)." if full else ""
+        )
         sys.exit(f"Error: {error}. {remedy}")

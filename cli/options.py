@@ -80,4 +80,4 @@ def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def show(frame: Any) -> None:
     """Print a DataFrame."""
-    print(frame.to_string(index=False, float_format=lambda number: f"{number:.4g}", na_rep="-"))
+    print(frame.to_string(index=False, float_format=lambda number: f"{number:.6g}", na_rep="-"))

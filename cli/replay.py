@@ -19,6 +19,9 @@ from .options import (
 )
 
 Spec = Annotated[str, Option(metavar="SPEC", help="NAME[:key=value,...] or file.py:Class[:key=value,...].")]
+Feedback = Annotated[
+    str, Option(metavar="own|yoked", help="Learn from the agent's own outcomes, or the subject's.")
+]
 
 
 def demo(out: Annotated[Path, Option(metavar="DIR", help="A new folder.")] = Path("trialsim-demo")) -> None:
@@ -32,9 +35,7 @@ def replay(
     agent: Spec,
     out: Annotated[Path, Option(metavar="RUN", help="A new folder for the log.")],
     table: Any,
-    feedback: Annotated[
-        str, Option(metavar="own|yoked", help="Learn from the agent's own outcomes, or the subject's.")
-    ] = "own",
+    feedback: Feedback = "own",
     record: Annotated[str | None, Option(metavar="all|last|LAYERS", help="Layers to record.")] = None,
     tr: Annotated[
         float | None, Option(metavar="SECONDS", help="Record as a scanner does, this often.")
@@ -119,9 +120,10 @@ def check_agent(
     trials: Annotated[
         Path | None, Option(metavar="FILE", help="Your table, in place of made-up trials.")
     ] = None,
+    feedback: Feedback = "own",
 ) -> None:
     """Test an agent's seeding, resets, look-ahead and saved state."""
-    checks = sim.check_agent(agent, trials, table=table)
+    checks = sim.check_agent(agent, trials, table=table, feedback=feedback)
     for check, result, detail in checks.itertuples(index=False):
         print(f"{result:8}{check:22}{detail}")
     raise Exit(int((checks["result"] == "failed").any()))

@@ -1,10 +1,12 @@
 from . import log as log
+from . import protocols as protocols
 from .agent import Agent as Agent
 from .agent import Feedback as Feedback
 from .agent import Response as Response
 from .agent import State as State
 from .agent import Trial as Trial
 from .agents.registry import agents as agents
+from .checking import check_agent as check_agent
 from .engine import AgentError as AgentError
 from .engine import Session as Session
 from .engine import Settings as Settings

@@ -7,15 +7,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..stimuli.errors import InputError, listing, suggest
+from ..stimuli.sentences import run_starts
 from ..stimuli.tables import TableOptions, TrialTable
 from ..stimuli.tables.options import REWARD_FOR, ROLES
 from ..stimuli.tables.roles import FILE, ROW, place, refuse
 from ..stimuli.tables.sources import natural
 from ..stimuli.tables.survey import MAX_LABELS
+from ..stimuli.text_checks import POSITIONS, text_doubts
 from .agent import Agent
 from .agents.registry import describe
 from .log.format import EVENT_COLUMNS
 from .rows import HIDDEN, Layout
+
+MOST_TEXT = 3_000_000  # trials, since the check of a text holds them all in memory
 
 
 def shown_columns(agent: Agent, options: TableOptions) -> tuple[str, ...]:
@@ -139,9 +143,8 @@ def check_trials(
 ) -> None:
     """Refuse a stimulus that an agent cannot be shown, and a trial whose reward cannot be known."""
     paid = [name for name in layout.reward_columns if name in table.columns]
-    wanted = ("subject", "stimulus", "context", "target", "response", "reward")
+    wanted = ("stimulus", "target", "response", "reward")
     checked: set[str] = set()
-    contexts, changes = set(), 0
     for trials in table.read([name for name in wanted if name in table.columns] + [*paid, ROW, FILE]):
         if "stimulus" in table.columns:
             if len(checked) > 200_000:  # memory stays bounded, at the cost of checking some twice
@@ -153,15 +156,25 @@ def check_trials(
             refuse(trials, trials[name].is_null(), f"'{name}' is empty. Every choice needs its reward.")
         if learns and layout.choices and not paid:
             _check_rewards(trials, feedback)
-        if not layout.choices and "context" in table.columns and not table.sentences:
-            pairs = list(zip(trials["subject"].to_pylist(), trials["context"].to_pylist(), strict=True))
-            contexts.update(pairs)
-            changes += sum(a != b for a, b in zip(pairs, pairs[1:], strict=False))
-    if changes > 2 * len(contexts) and changes > sum(map(len, table.subjects.values())) / 2:
-        raise InputError(
-            f"In {table.source} the context changes on most rows and keeps coming back, so the words cannot be "
-            "in reading order. Name the columns that order them with --order-by."
-        )
+
+
+def check_text(table: TrialTable) -> list[str]:
+    """Refuse a reader's text that is surely out of order or has holes, and return doubts about the rest."""
+    if sum(map(len, table.subjects.values())) > MOST_TEXT:
+        return [f"The table has over {MOST_TEXT:,} trials, so its text was not checked for gaps and order."]
+    wanted = [name for name in table.columns if name in ("subject", "stimulus", "context", "condition")]
+    wanted += [name for name in table.columns if "".join(filter(str.isalnum, name.lower())) in POSITIONS]
+    trials = pa.concat_tables(table.read([*wanted, ROW])).to_pandas()
+    trials = trials.set_index(ROW)
+    trials.attrs["source"] = table.source
+    if "context" in trials and not table.sentences:
+        stretches = run_starts(trials["subject"], trials["context"]).sum()
+        if stretches > max(len(trials) / 2, 2 * trials.groupby(["subject", "context"]).ngroups):
+            raise InputError(
+                f"In {table.source} the context changes on most rows and keeps coming back, so the words "
+                "cannot be in reading order. Name the columns that order them with --order-by."
+            )
+    return text_doubts(trials)
 
 
 def _check_stimuli(trials: pa.Table, agents: Sequence[Agent], checked: set[str]) -> None:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..stimuli.errors import InputError, listing
 from ..stimuli.tables import Source, TableOptions, TrialTable, spool_trials
 from .agent import Agent, overrides
-from .casting import check_trials, find_layout, layout_notes, recorded_layers, shown_columns
+from .casting import check_text, check_trials, find_layout, layout_notes, recorded_layers, shown_columns
 from .engine import Session, Settings, seat
 from .protocol import Protocol
 from .rows import Layout, Row, table_rows
@@ -72,6 +72,8 @@ def make_plan(
         source = spool_trials(trials, options, scratch / "table.parquet", probe.measures)
         layout = find_layout(source, probe, options, settings.feedback, settings.choices, learns)
         notes = [*source.notes, *layout_notes(source, layout, settings.feedback)]
+        if not probe.chooses and "stimulus" in source.columns and not layout.alone:
+            notes += check_text(source)
         settings = replace(settings, rewarded="reward" in source.columns, folder=_folder(trials))
     if "" in specs:
         specs = dict.fromkeys(source.subjects, specs[""])
@@ -151,3 +153,11 @@ def rehearse(
             for name, span in source.subjects.items()
         ]
     return Rehearsals(subjects, source.sha256, plan.notes)
+
+
+def check_replay(
+    trials: Source, agent: Agents, table: TableOptions, record: str | Sequence[str] = (), **settings: Any
+) -> None:
+    """Raise what `replay` would raise before it starts, and run nothing."""
+    with TemporaryDirectory() as scratch:
+        make_plan(trials, agent, table, Settings(**settings), record, Path(scratch))

@@ -1,6 +1,5 @@
 """A whole replay: claim a folder, run every subject, and say how it ended."""
 
-import logging
 import os
 import shutil
 import threading
@@ -16,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from ..stimuli.errors import InputError
 from ..stimuli.files import DRAFTS, sealed
+from ..stimuli.notes import tell
 from ..stimuli.progress import progress
 from ..stimuli.tables import Source, TableOptions, TrialTable
 from .engine import AgentError, Settings
@@ -32,7 +32,6 @@ from .workers import Workers
 
 MAX_JOBS = 256  # more subjects than this share jobs
 LOCK = ".lock"
-logger = logging.getLogger("trialsim")
 
 
 def replay(
@@ -82,8 +81,7 @@ def replay(
                 manifest = stored.manifest
             else:
                 write_manifest(out, manifest)
-            for note in plan.notes:
-                logger.warning(note)
+            tell(plan.notes)
             folder = out.resolve()
             plan = _move_in(folder, plan)
             if shared:

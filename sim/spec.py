@@ -96,7 +96,7 @@ class AgentSpec:
             raise InputError(f"The agent {self.label} cannot be built: {describe(error)}") from error
 
     def __str__(self) -> str:
-        pairs = ",".join(f"{key}={_plain(value)}" for key, value in self.params.items())
+        pairs = ",".join(f"{key}={_written(value)}" for key, value in self.params.items())
         return f"{self.name}:{pairs}" if pairs else self.name
 
 
@@ -107,6 +107,10 @@ def _plain(value: object) -> object:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     return value.tolist() if isinstance(value, np.ndarray) else getattr(value, "__qualname__", str(value))
+
+
+def _written(value: object) -> str:
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(_plain(value))
 
 
 def _converted(text: str, parameter: inspect.Parameter, agent: str) -> Any:

@@ -63,7 +63,7 @@ class Workers:
                 raise
             raise InputError(
                 "A worker process died, perhaps for lack of memory. Finished work is kept: "
-                "run again with --resume and fewer --jobs."
+                "run again with fewer --jobs (and, for a replay, --resume)."
             ) from error
         finally:
             if self.scheduler is not None:

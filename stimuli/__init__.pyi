@@ -1,3 +1,13 @@
 from .errors import InputError as InputError
 from .tables import TableOptions as TableOptions
 from .tables import read_table as read_table
+from . import baboons as baboons
+from . import datasets as datasets
+from .pixels import glyph_similarity as glyph_similarity
+from .pixels import load_image as load_image
+from .pixels import render_text as render_text
+from .speech import speech_trials as speech_trials
+from .text import text_trials as text_trials
+from .text import word_trials as word_trials
+from .presentations import sentence_by_sentence as sentence_by_sentence
+from .presentations import word_by_word as word_by_word

@@ -71,6 +71,8 @@ def to_trials(batch: Batch, options: TableOptions, folder: bool, taken: tuple[st
     for test in options.where:
         keep = _passes(test, cells, trials)
         cells, trials = cells.filter(keep), trials.filter(keep)
+        if not len(trials):
+            return trials
     return _recoded(trials, options, roles, batch.file)
 
 
@@ -79,8 +81,6 @@ def _passes(test: str, cells: pa.Table, trials: pa.Table) -> pa.Array:
     if not parts:
         raise InputError(f"Cannot read the filter '{test}'. Write it as block=test, word!= or rt>=100.")
     name, relation, value = parts.groups()
-    if not len(trials):
-        return pa.array([], pa.bool_())
     file = trials[FILE][0].as_py()
     own = match_column(cells.column_names, name, file)
     text = cells[own] if own else trials[require_column(trials.column_names[:-2], name, file)]

@@ -90,13 +90,14 @@ def workbook_rows(path: Path, sheet: str | None) -> Rows:
 
     try:
         book = CalamineWorkbook.from_path(path)
-        filled = [name for name in book.sheet_names if book.get_sheet_by_name(name).height]
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx.") from None
+    filled = [name for name in sheets if sheets[name].height]
     if (sheet is None and len(filled) > 1) or (sheet is not None and sheet not in filled):
         raise InputError(f"{path} has the sheets {listing(filled)}. Name one, as in '{path}#{filled[0]}'.")
     for name in [sheet] if sheet else filled:
-        for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+        for row in sheets[name].to_python(skip_empty_area=False):
             yield [_cell_text(cell) for cell in row]
 
 

@@ -1,0 +1,63 @@
+import pytest
+
+from trialsim import studies
+from trialsim.stimuli import InputError
+
+EXPERIMENT = """
+seeds = [0, 1]
+
+[table]
+path = "trials.csv"
+columns = { subject = "id", response = "key" }
+missed = [-1]
+
+[agents]
+learner = "q-learning:beta=4"
+own = "mine.py:Mine"
+
+[fit]
+folds = 2
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    rows = [
+        f"{who},{i % 2},{i % 2},{-1 if i == 3 else i % 2 if i > 5 else 0}" for who in "AB" for i in range(30)
+    ]
+    (tmp_path / "trials.csv").write_text("\n".join(["id,stimulus,target,key", *rows]))
+    (tmp_path / "mine.py").write_text("from trialsim.sim.agents.learners.rules import Chance as Mine")
+    (tmp_path / "study.toml").write_text(EXPERIMENT)
+    return tmp_path / "study.toml"
+
+
+def test_one_file_runs_every_agent_and_seed_and_reruns_from_what_is_done(file):
+    first = studies.run_experiment(file)
+    assert list(first.runs) == [("learner", 0), ("own", 0), ("learner", 1), ("own", 1)]
+    assert [path.parent.name for path in first.reports if path.is_file()] == [
+        "seed-0",
+        "seed-1",
+        "study",
+        "fit",
+    ]
+    assert not first.runs["own", 0].events().equals(first.runs["own", 1].events())
+    part = next((first.runs["own", 0].path / "events").iterdir())
+    written = part.stat().st_mtime_ns
+    studies.run_experiment(file)
+    assert part.stat().st_mtime_ns == written
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("seeds", "seed", "seed: there is no such setting"),
+        ("[fit]", "[fit", "not valid TOML"),
+        ("mine.py:Mine", "rlwm:set_size=ns", "no 'ns' column"),
+        ("own =", '"../own" =', "will name a folder"),
+    ],
+)
+def test_a_mistake_is_found_before_any_work(file, old, new, message):
+    file.write_text(EXPERIMENT.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        studies.run_experiment(file)
+    assert not (file.parent / "study").exists()
