@@ -7,6 +7,7 @@ order, however the measures were sorted or filtered.
 import os
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -100,7 +101,7 @@ def _is_plain(source: Source) -> bool:
 def _plain_texts(path: Path, split: str) -> dict[str, str]:
     if split not in SPLITS:
         raise InputError(f"A text cannot be split by '{split}'. {suggest(split, SPLITS)}")
-    files = sorted(path.glob("*.txt"), key=lambda file: natural(file.name)) if path.is_dir() else [path]
+    files = sorted(path.glob("*.txt"), key=lambda file: natural(file.stem)) if path.is_dir() else [path]
     texts = {}
     for file in files:
         if not file.is_file():
@@ -123,7 +124,7 @@ def _parts(text: str, separator: str | None) -> list[str]:
 
 def _sentences(words: list[str]) -> list[str]:
     edges = [*np.flatnonzero(sentence_starts(words)), len(words)]
-    return [" ".join(words[start:end]) for start, end in zip(edges, edges[1:], strict=False)]
+    return [" ".join(words[start:end]) for start, end in pairwise(edges)]
 
 
 def _roles(table: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, list[str]]:

@@ -5,7 +5,8 @@ The evidence is a column of positions, where the table has one, and the other re
 
 from collections import Counter
 from difflib import SequenceMatcher
-from typing import NamedTuple, NoReturn
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,12 @@ from .sentences import run_starts, sentence_starts
 POSITIONS = ("position", "zone", "wordnr", "wordnum", "wordnumber", "wordindex", "wordpos", "wordposition",
              "wnum", "iaid", "contextlength")  # fmt: skip
 MOST_COMPARED = 20  # odd readings of one context; a table with holes shows them in the first few
+LONGEST_COMPARED = 2000  # words, since the comparison's time is quadratic
 REMEDY = (
     "A model must read the whole text, in order. Keep every word's row, with an empty time where there is "
     "none; `trialsim words` builds such a table from the text and the positions."
 )
+VERSIONS = "If these are versions of one item, give each its own context, or add a condition column."
 TWICE = "two rows for one reader and word. Remove one, or give a second reading a context of its own."
 
 
@@ -33,104 +36,142 @@ class Reading(NamedTuple):
     rows: np.ndarray
 
 
+class Fault(Exception):
+    """A problem, and the one or two rows that show it."""
+
+    def __init__(self, problem: str, *rows: int) -> None:
+        place = f"row {rows[0]}" if len(rows) == 1 else f"rows {min(rows)} and {max(rows)}"
+        super().__init__(f"{place}: {problem}")
+
+
 def check_running_text(trials: pd.DataFrame) -> None:
     """Raise InputError if the rows give a reader a text with holes, doubled words or words out of order.
 
     trials: `stimulus` and, where there are any, `subject`, `context`, `condition` and a column of positions,
         in the order of presentation. Messages give the index as the row's number.
     """
+    for doubt in text_doubts(trials, rereading=False):
+        raise InputError(doubt)
+
+
+def text_doubts(trials: pd.DataFrame, rereading: bool = True) -> list[str]:
+    """The check for a replay: raise what a column of positions proves, and return what is only likely.
+
+    rereading: whether a subject may meet the same text twice, as in most brain imaging.
+    """
     source = trials.attrs.get("source", "the table")
+    if not pd.api.types.is_integer_dtype(trials.index):
+        trials = trials.set_axis(range(1, len(trials) + 1))
     trials = trials.assign(
         **{name: "1" for name in ("subject", "context", "condition") if name not in trials}
     )
     trials = trials.iloc[np.argsort(pd.factorize(trials.subject)[0], kind="stable")]
     starts = run_starts(trials.subject, trials.context)
-    for column in trials.columns:
-        if "".join(filter(str.isalnum, str(column).lower())) in POSITIONS:
-            _check_positions(trials, column, starts, source)
-            break
+    counters = [name for name in trials if "".join(filter(str.isalnum, str(name).lower())) in POSITIONS]
+    try:
+        if counters:
+            _check_positions(trials, counters[0], starts)
+    except Fault as fault:
+        raise InputError(f"In {source}, {fault}") from None
 
-    first = trials[starts]
-    pieces = np.flatnonzero(starts)[1:]
-    words, rows = (
-        np.split(trials.stimulus.to_numpy(dtype=object), pieces),
-        np.split(trials.index.values, pieces),
-    )
-    readings = [*map(Reading, first.subject, first.context, map(tuple, words), rows)]
-    _check_returns(readings, source)
-    for group in first.groupby(["context", "condition"], sort=False, dropna=False).indices.values():
-        _check_versions([readings[n] for n in group], source)
-
-
-def _refuse(source: str, rows: tuple[int, ...], problem: str) -> NoReturn:
-    place = f"row {rows[0]}" if len(rows) == 1 else f"rows {min(rows)} and {max(rows)}"
-    raise InputError(f"In {source}, {place}: {problem}")
+    first, edges = trials[starts], np.flatnonzero(starts)[1:]
+    words = map(tuple, np.split(trials.stimulus.to_numpy(dtype=object), edges))
+    readings = [*map(Reading, first.subject, first.context, words, np.split(trials.index.to_numpy(), edges))]
+    try:
+        _check_returns(readings, rereading)
+        for group in first.groupby(["context", "condition"], sort=False, dropna=False).indices.values():
+            _check_versions([readings[n] for n in group])
+    except Fault as fault:
+        return [f"In {source}, {fault}"]
+    return []
 
 
-def _check_positions(trials: pd.DataFrame, column: str, starts: np.ndarray, source: str) -> None:
+def _check_positions(trials: pd.DataFrame, column: str, starts: np.ndarray) -> None:
     """Positions must rise by one, from the start of each context or of each sentence."""
     position = pd.to_numeric(trials[column], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     if np.isnan(position).any() or (position % 1).any():
         return
     step = np.diff(position, prepend=np.nan)
-    ones = (step[~starts] == 1).sum()
-    if starts.all() or (not ones and len(np.unique(position)) < 4):  # a place on the screen, not in the text
+    rising = (step[~starts] == 1).any()
+    if starts.all() or not (rising or len(np.unique(position)) > 3):  # a place on a screen, not in the text
         return
     lowest = position.min()
-    numbered_through = ones and (step[starts] == 1).sum() > starts.sum() / 2
-    restarts = (position == lowest) & ((step != 0) | sentence_starts(trials.stimulus))
-    sound = (step == 1) | (restarts & (lowest <= 1)) | (starts & bool(numbered_through))
+    numbered_through = (step[starts] == 1).sum() > starts.sum() / 2
+    restarts = (position == lowest) & (lowest <= 1) & ((step != 0) | sentence_starts(trials.stimulus, starts))
+    sound = (step == 1) | restarts | (starts & (numbered_through or lowest > 2))  # or an excerpt
     if sound.all():
         return
     at = int(np.argmin(sound))
-    visit = pd.MultiIndex.from_arrays([trials.subject, trials.context, position, trials.stimulus])
-    same = np.flatnonzero(visit == visit[at])
-    if len(same) > 1 and (not starts[at] and step[at] <= 0 or same[0] < at):
-        _refuse(source, tuple(trials.index[same[:2]]), TWICE)
+    places = pd.MultiIndex.from_arrays([trials.subject, trials.context, position, trials.stimulus])
+    same = np.flatnonzero(places.isin([places[at]]))
+    if same[0] < at and (starts[at] or step[at] < 1):
+        raise Fault(TWICE, trials.index[same[same < at][-1]], trials.index[at])
     came = "the context starts at" if starts[at] else f"it goes from {position[at - 1]:.0f} to"
-    _refuse(
-        source,
-        (trials.index[at],),
+    raise Fault(
         f"by column '{column}', rows are missing or out of order: {came} {position[at]:.0f}. {REMEDY} "
         "If the column does not count words, rename it.",
+        trials.index[at],
     )
 
 
-def _check_returns(readings: list[Reading], source: str) -> None:
-    """A reader may meet a context's name again, but not its words, and not word by word."""
+def _check_returns(readings: list[Reading], rereading: bool) -> None:
+    """A reader may meet a context's name again, but not word by word and, unless `rereading`, not its words."""
     earlier: dict[tuple[str, str], Reading] = {}
     for reading in readings:
+        words, rows, half = reading.words, reading.rows, len(reading.words) // 2
+        pasted = (
+            half > 2 and rows[half] - rows[half - 1] != rows[1] - rows[0] and words[:half] == words[half:]
+        )
+        if pasted and not rereading:
+            raise Fault(TWICE, rows[0], rows[half])
         first = earlier.setdefault((reading.subject, reading.context), reading)
-        if first is reading:
+        if first is reading or (rereading and first.words == words):
             continue
-        size = len(reading.words)
         for at, word in enumerate(first.words):
-            if word == reading.words[0] and first.words[at : at + size] == reading.words:
-                _refuse(source, (first.rows[at], reading.rows[0]), TWICE)
-        if size == 1 and " " not in reading.words[0].strip():
-            _refuse(
-                source,
-                (first.rows[-1], reading.rows[0]),
+            if word == words[0] and first.words[at : at + len(words)] == words:
+                raise Fault(TWICE, first.rows[at], rows[0])
+        if len(words) == 1 and len(words[0].split()) == 1:
+            raise Fault(
                 f"subject {reading.subject} leaves context {reading.context} and comes back to it for one "
                 "word, so the rows are not in reading order. Sort them with --order-by.",
+                first.rows[-1],
+                rows[0],
             )
 
 
-def _check_versions(readings: list[Reading], source: str) -> None:
+def _check_versions(readings: list[Reading]) -> None:
     """A text that only one reader met is suspect. One that several met is a version of the item."""
     counts = Counter(reading.words for reading in readings)
     if len(counts) == 1:
         return
-    usual = max(readings, key=lambda reading: (counts[reading.words], len(set(reading.words))))
-    odd = [reading for reading in readings if counts[reading.words] == 1 and reading is not usual]
-    for reading in odd[:MOST_COMPARED]:
-        if reading.words != usual.words[: len(reading.words)]:  # a reader may stop early
-            _compare(reading, usual, source)
+    usual = max(readings, key=lambda one: (counts[one.words], len(set(one.words)), -len(one.words)))
+    odd = [one for one in readings if counts[one.words] == 1 and one.words != usual.words[: len(one.words)]]
+    for reading in odd[:MOST_COMPARED]:  # those who only stopped early are not among them
+        _check_doubles(reading, usual)
+        _compare(reading, usual)
+
+
+def _first_difference(one: Reading, two: Reading) -> int:
+    pairs = enumerate(zip(one.words, two.words, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one.words), len(two.words)))
+
+
+def _check_doubles(reading: Reading, other: Reading) -> None:
+    """Raise if the reading follows the other one up to a point at which it repeats itself."""
+    words, at = reading.words, _first_difference(reading, other)
+    extra = len(words) - len(other.words)
+    if extra < 1 or not set(words) <= set(other.words):
+        return
+    for back in (1, extra):
+        if back <= at and words[at - back : at] == words[at : at + back]:
+            raise Fault(TWICE, reading.rows[at - back], reading.rows[at])
+    if at == len(words) - 1:
+        raise Fault(TWICE, reading.rows[words.index(words[at])], reading.rows[at])
 
 
 def _sentences(reading: Reading) -> list[tuple[int, tuple[str, ...]]]:
     edges = [*np.flatnonzero(sentence_starts(reading.words)), len(reading.words)]
-    return [(start, reading.words[start:end]) for start, end in zip(edges, edges[1:], strict=False)]
+    return [(start, reading.words[start:end]) for start, end in pairwise(edges)]
 
 
 def _unshared(reading: Reading, other: Reading) -> Reading:
@@ -144,35 +185,28 @@ def _unshared(reading: Reading, other: Reading) -> Reading:
     return reading._replace(words=tuple(reading.words[at] for at in kept), rows=reading.rows[kept])
 
 
-def _compare(reading: Reading, usual: Reading, source: str) -> None:
-    _check_doubles(reading, usual, source)
-    _check_doubles(usual, reading, source)
-    one, two = _unshared(reading, usual), _unshared(usual, reading)
-    if not one.words or not two.words:
-        return
-    who = f"in context {one.context}, subject {one.subject} and subject {two.subject} read"
-    versions = "If these are versions of one item, give each its own context, or add a condition column."
-    edits = SequenceMatcher(None, one.words[:2000], two.words[:2000], autojunk=False).get_opcodes()
+def _has_holes(one: Reading, two: Reading) -> bool:
+    """Whether the two are mostly the same words, and differ more by omission than by substitution."""
+    a, b = one.words[:LONGEST_COMPARED], two.words[:LONGEST_COMPARED]
+    edits = SequenceMatcher(None, a, b, autojunk=False).get_opcodes()
     kinds = Counter(kind for kind, *_ in edits)
     matched = sum(end - start for kind, start, end, *_ in edits if kind == "equal")
-    _, at, at_end, other_at, other_end = next((edit for edit in edits if edit[0] != "equal"), edits[-1])
-    rows = (one.rows[min(at, len(one.rows) - 1)], two.rows[min(other_at, len(two.rows) - 1)])
+    return matched > min(len(a), len(b)) / 2 and kinds["insert"] + kinds["delete"] > kinds["replace"]
+
+
+def _compare(reading: Reading, usual: Reading) -> None:
+    one, two = _unshared(reading, usual), _unshared(usual, reading)
+    if not (
+        one.words and two.words
+    ):  # one lacks whole sentences, which is a hole if the rest keep their order
+        one, two = sorted([reading, usual], key=lambda each: len(each.words))
+        rest = iter(two.words)
+        if _first_difference(one, two) == len(one.words) or not all(word in rest for word in one.words):
+            return
+    at = _first_difference(one, two)
+    rows = [each.rows[min(at, len(each.rows) - 1)] for each in (one, two)]
+    who = f"in context {one.context}, subjects {one.subject} and {two.subject} read"
     if Counter(one.words) == Counter(two.words):
-        _refuse(source, rows, f"{who} the same words in different orders. Sort with --order-by. {versions}")
-    shorter = min(len(one.words), len(two.words), 2000)
-    if matched > shorter / 2 and kinds["insert"] + kinds["delete"] > kinds["replace"]:
-        extra = " ".join((one.words[at:at_end] or two.words[other_at:other_end])[:8])
-        _refuse(source, rows, f"{who} the same text, but one of them lacks '{extra}'. {REMEDY} {versions}")
-
-
-def _check_doubles(reading: Reading, other: Reading, source: str) -> None:
-    """Raise if the reading is the other one up to a point at which it repeats what came before."""
-    words = reading.words
-    if len(words) <= len(other.words) or not set(words) <= set(other.words):
-        return
-    at = next((n for n, word in enumerate(other.words) if words[n] != word), len(other.words))
-    for back in {1, len(words) - len(other.words), at} - {0}:
-        if back <= at and words[at - back : at] == words[at : at + back]:
-            _refuse(source, (reading.rows[at - back], reading.rows[at]), TWICE)
-    if at == len(other.words) == len(words) - 1 and sentence_starts(words)[at:].all() != (words[at] == ""):
-        _refuse(source, (reading.rows[words.index(words[at])], reading.rows[at]), TWICE)
+        raise Fault(f"{who} the same words in different orders. Sort with --order-by. {VERSIONS}", *rows)
+    if _has_holes(one, two):
+        raise Fault(f"{who} the same text, but here one of them lacks a word. {REMEDY} {VERSIONS}", *rows)

@@ -181,7 +181,7 @@ def _training(wide: Scores) -> pd.DataFrame:
 
 def _notes(wide: Scores) -> list[str]:
     notes = []
-    if wide.best_layer:
+    if len(wide.layers):
         notes.append("Each score is that of the model's best layer in the table, which flatters deep models.")
     for kind, column in wide.overall.items():
         table = wide.trained[wide.benchmarks[kind]]

@@ -1,5 +1,6 @@
 """Figures in which each model is a bar or a point."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,11 @@ def _legend(figure: Figure, scores: Scores) -> None:
             for style in styles.values()
         ]
         figure.legend(
-            marks, list(styles), loc="outside lower center", ncols=min(len(marks), 6), frameon=False
+            marks,
+            list(styles),
+            loc="outside lower center",
+            ncols=int(figure.get_figwidth() / 1.55),
+            frameon=False,
         )
 
 
@@ -60,10 +65,23 @@ def bars(scores: Scores, names: list[str]) -> Figure:
     return figure
 
 
+def depths(scores: Scores, names: list[str]) -> Figure:
+    """Each trained model's score by the relative depth of its layers, which the table lists in order."""
+    figure, panels = new_figure(1, len(names), squeeze=False)
+    styles = _styles(scores)
+    for axes, name in zip(panels[0], names, strict=True):
+        for model, rows in scores.layers[scores.layers.benchmark == name].groupby("model"):
+            color = styles[scores.families[model]]["color"]
+            axes.plot(np.linspace(0, 1, len(rows)), rows.score, color=color, linewidth=0.8, alpha=0.8)
+        axes.set(title=name, xlabel="Relative depth of the layer", ylabel="Score")
+    _legend(figure, scores)
+    return figure
+
+
 def scatters(scores: Scores, pairs: pd.DataFrame) -> Figure:
     """A panel for each row of correlations."""
-    across = min(len(pairs), PANELS_ACROSS)
-    down = -(-len(pairs) // across)
+    down = math.ceil(len(pairs) / PANELS_ACROSS)
+    across = math.ceil(len(pairs) / down)
     figure, panels = new_figure(down, across, (min(9.5, 2.5 + 3 * across), 0.6 + 2.7 * down), squeeze=False)
     for axes in panels.flat[len(pairs) :]:
         axes.remove()
@@ -79,7 +97,8 @@ def scatters(scores: Scores, pairs: pd.DataFrame) -> Figure:
         if training:
             ends = [points[["x", "y"]].min().max(), points[["x", "y"]].max().min()]
             axes.plot(ends, ends, color=COLORS[7], linewidth=0.8, linestyle="--", visible=ends[0] < ends[1])
-        axes.set(xlabel=pair.x, ylabel=pair.y, title=f"r = {pair.r:.2f}, p = {pair.p:.2g}, n = {pair.n}")
+        axes.set(xlabel=pair.x, ylabel=pair.y)
+        axes.set_title(f"r = {pair.r:.2f}, p = {pair.p:.2g}, n = {pair.n}", fontsize=8.5, loc="right")
         for side, name in (("x", pair.y if training else pair.x), ("y", pair.y)):
             if name in scores.columns(NEXT_WORD):
                 _perplexity_axis(axes, side, points[side])

@@ -4,7 +4,7 @@ import pandas as pd
 
 from ..report import Note, Plot, Section, Table
 from .comparison import ModelComparison
-from .plots import bars, intervals, scatters
+from .plots import bars, depths, intervals, scatters
 from .scores import BEHAVIOUR, BRAIN, TASK
 from .statistics import FEWEST_MODELS
 
@@ -16,7 +16,8 @@ METHODS = (
     "Fisher's z. They treat models as independent, which the members of a family are not, and p is not "
     "corrected for the number of tests. paper_error is the paper's error bar: the standard deviation of r over "
     "1,000 subsets of 90% of the models, which is about a third of the standard error. Lower perplexity is "
-    "better, so a negative r with perplexity means that better prediction goes with a better score."
+    "better, so a negative r with perplexity means that better prediction goes with a better score. "
+    "r is with perplexity itself, even where its axis is logarithmic."
 )
 
 
@@ -47,14 +48,21 @@ def sections(comparison: ModelComparison) -> list[Section]:
     summary = pd.concat([words, pairs("behaviour")]).loc[
         lambda rows: rows.x.isin(headline) & rows.y.isin(headline)
     ]
+    layered = list(scores.layers.benchmark.unique()[:3])
+    curves: Blocks = (
+        [Plot(depths(scores, layered), "Scores by layer, a line for each model.")] if layered else []
+    )
     contents = {
-        ("Brain scores (Figure 2)", "brain scores"): (
-            bar(brain, "Brain scores by model.") + scatter(agreement, "Agreement between data sets.")
+        ("Brain scores (the paper's Figure 2)", "brain scores"): (
+            bar(brain, "Brain scores by model.") + curves + scatter(agreement, "Agreement between data sets.")
         ),
-        ("Next-word prediction (Figure 3a)", "brain scores and perplexities"): (
+        ("Next-word prediction (the paper's Figure 3a)", "brain scores and perplexities"): (
             scatter(words[words.y.isin(brain)], "Brain scores against perplexity.")
         ),
-        ("Other tasks (Figures 3b, 3c, S5 and S7)", "task scores, and brain or behaviour scores"): (
+        (
+            "Other tasks (the paper's Figures 3b, 3c, S5 and S7)",
+            "task scores, and brain or behaviour scores",
+        ): (
             scatter(overall_tasks, "Scores against the other tasks.")
             + ranges(
                 each_task if len(tasks) else tasks, "Each task's r. Perplexity's is negative if it helps."
@@ -66,19 +74,19 @@ def sections(comparison: ModelComparison) -> list[Section]:
                 "almost any difference significant.",
             )
         ),
-        ("Behaviour (Figures 4 and S6)", "behaviour scores"): (
+        ("Behaviour (the paper's Figures 4 and S6)", "behaviour scores"): (
             bar(behaviour, "Behaviour scores by model.")
             + scatter(pairs("behaviour"), "Behaviour against brain scores.")
             + scatter(words[words.y.isin(behaviour)], "Behaviour against perplexity.")
         ),
-        ("Trained and untrained (Figures 5 and S8)", "scores with and without training"): (
+        ("Trained and untrained (the paper's Figures 5 and S8)", "scores with and without training"): (
             scatter(pairs("training"), "Each model with and without training. The dashed line is equality.")
             + table(comparison.training, "Mean scores, over the models that have both.")
         ),
-        ("Summary (Figure 6)", "two of brain, behaviour and next-word scores"): (
+        ("Summary (the paper's Figure 6)", "two of brain, behaviour and next-word scores"): (
             scatter(summary, "The relations between prediction, brain and behaviour.")
         ),
-        ("Architecture (Figure S10)", "features, and brain or behaviour scores"): (
+        ("Architecture (the paper's Figure S10)", "features, and brain or behaviour scores"): (
             ranges(features, "Features against scores.", comparison.stepwise)
             + table(comparison.stepwise, "Forward selection. It is exploratory: p ignores the selection.")
         ),

@@ -110,7 +110,7 @@ class Scores:
     benchmarks: kind -> its benchmarks.
     overall: kind -> the column that stands for it: the mean, or its only benchmark. A model that lacks one of
         the benchmarks has no mean, since a mean over others would not be comparable.
-    best_layer: whether any score is the best of several layers.
+    layers: model, benchmark and score for each layer of the trained models that have several.
     """
 
     trained: pd.DataFrame
@@ -119,7 +119,7 @@ class Scores:
     families: pd.Series
     benchmarks: dict[str, list[str]]
     overall: dict[str, str]
-    best_layer: bool
+    layers: pd.DataFrame
 
     def columns(self, kind: str) -> list[str]:
         """The kind's overall column, then its benchmarks."""
@@ -153,4 +153,5 @@ def widen(scores: pd.DataFrame, exclude: Collection[str] = ()) -> Scores:
 
     families = scores.groupby("model").family.first()
     tables = wide(True, "score"), wide(False, "score"), wide(True, "error")
-    return Scores(*tables, families, benchmarks, overall, best_layer=len(layers) > len(best))
+    several = layers[layers.trained & layers.duplicated(key, keep=False)]
+    return Scores(*tables, families, benchmarks, overall, several)

@@ -66,7 +66,9 @@ def plot_lags(fits: ReadingFit | Mapping[str, ReadingFit]) -> Figure:
     """Surprisal's effect by lag for one fit or several, beside the first one's check of alignment."""
     fits = {"": fits} if isinstance(fits, ReadingFit) else fits
     first = next(iter(fits.values()))
-    figure, panels = new_figure(1, 1 if first.alignment.lags.empty else 2, squeeze=False)
+    figure, panels = new_figure(
+        1, 1 if first.alignment.lags.empty else 2, squeeze=False, gridspec_kw={"wspace": 0.06}
+    )
     axes = panels[0, 0]
     axes.axhline(0, color=COLORS[7], linewidth=0.8)
     for nth, (name, fit) in enumerate(fits.items()):
@@ -101,7 +103,7 @@ def _draw_alignment(axes: Any, alignment: Alignment) -> None:
         ("read", COLORS[0], alignment.lags.loc[0:]),
     ):
         axes.bar([_word(lag) for lag in lags.index], 100 * lags.share, color=color, label=label)
-    axes.set(xlabel="Word whose properties are used", ylabel="Variance of times on n explained (%)")
+    axes.set(xlabel="Word whose properties are used", ylabel="Variance explained alone (%)")
     axes.legend(frameon=False)
 
 

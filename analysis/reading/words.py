@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ...sim.log import RunLike, open_run
-from ...sim.log.format import TABLE
 from ...stimuli.errors import InputError, listing
 from ...stimuli.sentences import count_from, run_starts, sentence_starts
 from ...stimuli.tables import find_column, numbers
-from ...stimuli.tables.roles import ROW
 from ...stimuli.text_checks import check_running_text
 from .frequency import guess_language, log_frequencies
 from .options import ReadingOptions
@@ -72,10 +70,9 @@ def trials_of(run: Trials) -> pd.DataFrame:
         trials = run if "source" in run.attrs else run.set_axis(range(1, len(run) + 1))
     else:
         run = open_run(run)
-        trials = run.trials()
-        if run.manifest["table"]:
-            trials.index = pd.read_parquet(run.path / TABLE, columns=[ROW])[ROW].to_numpy()
-        trials.attrs["source"] = f"the trial table of {run.path}"
+        trials = run.trials(numbered=True)
+        if (run.manifest["table"] or {}).get("contexts") == "each":
+            trials["context"] = trials.stimulus
     if not 0 < len(trials) <= MOST_ROWS:
         raise InputError(f"A fit takes from 1 to {MOST_ROWS:,} trials, not {len(trials):,}.")
     return trials
