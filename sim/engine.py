@@ -79,46 +79,48 @@ class Session:
 
     def _present(self, rows: Iterable[Row]) -> Generator:
         env, agent, settings, events = self.env, self.agent, self.settings, self.events
-        wait, log = env.timeout, events.timeline.append
+        wait, log = env.timeout, events.timeline.extend
         yoked, learns = settings.feedback == "yoked", settings.learn and overrides(agent, "learn")
-        scan = None
+        now, scan = env.now, None
         for row in rows:
-            nth, trial = row.nth, row.trial
-            if row.restart:
+            nth, trial, context, target, observed, _, _, rt, onset, duration, timeout, restart, due, ready = (
+                row
+            )
+            if restart:
                 yield from self._end(scan)
-                scan, self.origin = None, int(env.now) - min(row.onset or 0, 0)
+                now, scan, self.origin = env.now, None, int(env.now) - min(onset or 0, 0)
             if settings.scanner and not scan:
                 scan = Scan(settings.scanner, env, events)
-            if row.onset is not None and self.origin + row.onset > env.now:
-                yield wait(self.origin + row.onset - env.now)
-            now = env.now
-            # Recorded onsets win: whatever would outlast the next one is cut short.
-            due = np.inf if row.next_onset is None else max(now, self.origin + row.next_onset)
+            if onset is not None and self.origin + onset > now:
+                yield wait(self.origin + onset - now)
+                now = env.now
 
+            # The agent's part takes no time. What it did is then played out on the clock.
             try:
-                if row.context != self.context and self.done:
+                if context != self.context and self.done:
                     agent.reset()
                     log((now, RESET, nth))
-                log((now, ONSET, nth))
-                response = row.ready or agent.respond(trial)
-                choice, likelihood = decide(agent, response, row.response if yoked else None)
+                response = ready or agent.respond(trial)
+                choice, likelihood = decide(agent, response, observed if yoked else None)
                 stored = self._keep(response.layers) if settings.record else None
-                # In a yoked replay it is the subject who acted, and who may have missed the trial.
-                acted = row.response if yoked else choice
+                acted = observed if yoked else choice  # a subject may have missed the trial
                 reward = None if acted is None else self._reward(row, acted, yoked)
                 if learns and acted is not None and reward is not None:
-                    agent.learn(trial, Feedback(acted, reward, row.target))
+                    agent.learn(trial, Feedback(acted, reward, target))
             except Exception as error:
                 raise AgentError(f"Subject {self.subject}, trial {nth}: {describe(error)}") from error
-            self.correct = None if choice is None or row.target is None else choice == row.target
-            self.context, self.done = row.context, nth
-            events.outcomes.append((choice, self.correct, likelihood, response.measures))
+            self.correct = correct = None if choice is None or target is None else choice == target
+            self.context, self.done = context, nth
+            events.outcomes += choice, correct, likelihood, response.measures
 
-            latency = row.rt if row.rt is not None and row.rt >= 0 else row.duration
-            answered = min(now + (LATENCY if latency is None else latency), due)
-            ended = answered if row.duration is None else min(now + row.duration, due)
+            answered = now + (rt if rt is not None and rt >= 0 else LATENCY if duration is None else duration)
+            ended = answered if duration is None else now + duration
+            if due is not None:  # recorded onsets win: whatever would outlast the next one is cut short
+                due = max(int(now), self.origin + due)
+                answered, ended = min(answered, due), min(ended, due)
             if scan and stored:
                 scan.ended.append((ended, nth, stored))
+            log((now, ONSET, nth))
             moments = (ended, OFFSET), (answered, RESPONSE)
             for time, event in moments if ended <= answered else moments[::-1]:
                 if time > now:
@@ -128,13 +130,13 @@ class Session:
             if stored and not scan:
                 log((now, RECORDING, nth))
                 events.samples.append(Sample(nth, nth, now, stored.block, stored.row, 1))
-
-            if acted is not None and reward is not None:
+            if reward is not None:
                 log((now, FEEDBACK, nth))
                 events.rewards.append(reward)
-                if row.error_timeout and (reward <= 0 if row.target is None else acted != row.target):
+                if timeout and (reward <= 0 if target is None else acted != target):
                     log((now, TIMEOUT, nth))
-                    yield wait(min(row.error_timeout, due - now))
+                    yield wait(timeout if due is None else min(timeout, due - now))
+                    now = env.now
         yield from self._end(scan)
 
     def _reward(self, row: Row, acted: str, yoked: bool) -> float | None:
@@ -142,7 +144,7 @@ class Session:
             return row.reward
         if row.rewards is not None:
             return row.rewards[self.settings.choices.index(acted)]
-        return None if row.target is None else float(acted == row.target)
+        return None if row.target is None else 1.0 if acted == row.target else 0.0
 
     def _keep(self, layers: Any) -> Stored:
         if isinstance(layers, Stored):  # a shared context, stored once for all subjects

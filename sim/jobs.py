@@ -149,7 +149,7 @@ class _Parts:
     def next(self) -> Iterator[Row]:
         tally, scanning = self.tally, self.session.settings.scanner is not None
         limit, deadline, full = PART_TRIALS, time.monotonic() + self.seconds, False
-        held, self.held = self.held, []
+        held, self.held, clock = self.held, [], time.monotonic
         for count, row in enumerate(chain(held, self.rows), 1):
             if full and row.restart:  # a scan cannot be saved halfway
                 self.held = [row]
@@ -158,9 +158,10 @@ class _Parts:
             tally.count += 1
             if count == 1 and (layers := self.session.events.layers):
                 limit = min(limit, PART_BYTES // (1 + sum(layer.nbytes for layer in layers[0].values())))
-            if (now := time.monotonic()) > tally.due:
+            if (now := clock()) > tally.due:
                 tally.publish()
-            full = count >= limit or now > deadline
-            if full and not scanning:
-                return
+            if count >= limit or now > deadline:
+                if not scanning:
+                    return
+                full = True
         self.exhausted = True

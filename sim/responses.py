@@ -39,7 +39,7 @@ def decide(agent: Agent, response: Response, observed: str | None) -> tuple[str 
         for choice, p in zip(choices, odds, strict=True):  # noqa: B007
             if (left := left - p) < 0:
                 break
-    return choice, None if observed is None else odds[choices.index(observed)]
+    return choice, None if observed is None else float(odds[choices.index(observed)])
 
 
 def check_measures(measures: Mapping[str, Any], declared: tuple[str, ...]) -> None:

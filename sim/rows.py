@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count, repeat
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..stimuli.tables import TrialTable
 from ..stimuli.tables.options import REWARD_FOR
+from ..stimuli.tables.roles import ROW
 from .agent import Response, Trial
 
 SECOND = 1_000_000  # the clock counts whole microseconds, so that times add up exactly
@@ -48,8 +50,8 @@ class Layout(NamedTuple):
 
 def table_rows(table: TrialTable, subject: str, layout: Layout) -> Iterator[Row]:
     """One subject's rows, streamed from the spool."""
-    wanted = ("subject", "stimulus", "context", *HIDDEN, *TICKS, *layout.shown, *layout.reward_columns)
-    parts = table.read([name for name in wanted if name in table.columns], subject)
+    wanted = (ROW, "stimulus", "context", *HIDDEN, *TICKS, *layout.shown, *layout.reward_columns)
+    parts = table.read([name for name in wanted if name in (ROW, *table.columns)], subject)
     rows = _numbered(parts, layout)
     return _timed(rows) if "onset" in table.columns else rows
 
@@ -59,10 +61,10 @@ def _numbered(parts: Iterable[pa.Table], layout: Layout) -> Iterator[Row]:
     for part in parts:
         names = part.column_names
         columns = {
-            name: part[name].to_pylist() for name in names if name not in TICKS or name in layout.shown
+            name: _values(part[name]) for name in names if name not in (ROW, *TICKS) or name in layout.shown
         }
         ticks = {
-            name: pc.round(pc.multiply(part[name], TICKS[name])).cast(pa.int64()).to_pylist()
+            name: _values(pc.round(pc.multiply(part[name], TICKS[name])).cast(pa.int64()))
             for name in TICKS
             if name in names
         }
@@ -70,22 +72,30 @@ def _numbered(parts: Iterable[pa.Table], layout: Layout) -> Iterator[Row]:
         first += len(part)
 
 
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    """As `to_pylist`, with one object for each distinct value."""
+    coded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
+    return np.array(coded.dictionary.to_pylist(), object)[np.asarray(coded.indices)].tolist()
+
+
 def make_rows(
     columns: Mapping[str, Sequence[Any]], ticks: Mapping[str, Sequence[Any]], layout: Layout, nths: range
 ) -> Iterator[Row]:
-    """Rows from whole columns, which is several times faster than a row at a time."""
+    """Rows from whole columns, and with no call into Python for each, which is several times faster."""
     absent = repeat(None)
     seen = zip(*(columns[name] for name in layout.shown), strict=True)
     shown: Iterable[Any] = (dict(zip(layout.shown, cells, strict=True)) for cells in seen)
-    trials = map(Trial, columns.get("stimulus", repeat("")), shown if layout.shown else repeat({}))
+    stimuli = columns.get("stimulus", repeat(""))
+    trials = map(
+        tuple.__new__, repeat(Trial), zip(stimuli, shown if layout.shown else repeat({}), strict=False)
+    )
     paid = layout.choices and all(name in columns for name in layout.reward_columns)
     responses: Iterable[str | None] = columns.get("response", absent)
     if layout.infer_response:
         other = dict(zip(layout.choices, reversed(layout.choices), strict=True))
         pairs = zip(columns["target"], columns["correct"], strict=True)
         responses = [{1: target, 0: other.get(target)}.get(correct) for target, correct in pairs]
-    return map(
-        Row,
+    fields = zip(
         nths,
         trials,
         count(nths.start) if layout.alone else columns.get("context", absent),
@@ -94,7 +104,10 @@ def make_rows(
         columns.get("reward", absent),
         zip(*(columns[name] for name in layout.reward_columns), strict=True) if paid else absent,
         *(ticks.get(name, absent) for name in TICKS),
+        *map(repeat, Row._field_defaults.values()),
+        strict=False,
     )
+    return map(tuple.__new__, repeat(Row), fields)  # type: ignore[arg-type]
 
 
 def _timed(rows: Iterable[Row]) -> Iterator[Row]:

@@ -52,6 +52,6 @@ class Scan:
                 rows = rows + 1 if last == (stored.block, stored.row - 1) else 1
                 last = stored
             if last is not None:
-                events.timeline.append((env.now, RECORDING, nth))
+                events.timeline.extend((env.now, RECORDING, nth))
                 events.samples.append(Sample(nth, number, env.now, last.block, last.row, max(rows, 1)))
         raise InputError(f"The scan passed {MAX_SAMPLES:,} samples. Onsets must be seconds from its start.")

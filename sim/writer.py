@@ -1,16 +1,17 @@
 """Events in memory to sealed parts of the log."""
 
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..stimuli.errors import InputError
+from ..stimuli.tables.roles import constant
 from .events import FEEDBACK, RESPONSE, Events
-from .log.format import EVENTS, SAMPLE_SCHEMA, block_path, event_schema, write_arrays, write_part
+from .log.format import EVENTS, SAMPLE_SCHEMA, block_path, write_arrays, write_part
 from .rows import SECOND
 
 
@@ -40,27 +41,23 @@ def write_layers(run: Path, block: str, layers: Sequence[dict[str, np.ndarray]])
 
 
 def event_table(subject: str, events: Events, measures: Sequence[str]) -> pa.Table:
-    flat = np.fromiter(chain.from_iterable(events.timeline), np.int64, 3 * len(events.timeline))
-    times, kinds, nths = flat.reshape(-1, 3).T
-
-    def on(kind: int, values: Any, value_type: pa.DataType) -> pa.Array:
-        """Values for the events of one kind, and null for the others."""
-        return pa.array(values, value_type).take(pa.array(np.cumsum(kinds == kind) - 1, mask=kinds != kind))
-
-    choices, correct, likelihoods, measured = zip(*events.outcomes, strict=True)
-    with np.errstate(divide="ignore"):
-        logs = np.log(np.array(likelihoods, float))
+    times, kinds, nths = np.asarray(pa.array(events.timeline, pa.int64())).reshape(-1, 3).T
+    choices, correct, likelihoods, measured = (events.outcomes[field::4] for field in range(4))
+    # For each event, its place among those of its kind. Other events get null.
+    on_response, on_feedback = (
+        pa.array(np.cumsum(kinds == k) - 1, mask=kinds != k) for k in (RESPONSE, FEEDBACK)
+    )
     columns = {
-        "subject": pa.repeat(subject, len(times)),
+        "subject": constant(subject, len(times)),
         "nth_trial": nths,
-        "event": pa.array(EVENTS).take(kinds),
+        "event": pa.DictionaryArray.from_arrays(kinds, EVENTS),
         "time": times / SECOND,
-        "agent_response": on(RESPONSE, choices, pa.string()),
-        "agent_correct": on(RESPONSE, correct, pa.bool_()).cast(pa.int8()),
-        "agent_reward": on(FEEDBACK, events.rewards, pa.float64()),
-        "log_likelihood": on(RESPONSE, pa.array(logs, from_pandas=True), pa.float64()),
+        "agent_response": pa.array(choices, pa.string()).dictionary_encode().take(on_response),
+        "agent_correct": pa.array(correct, pa.bool_()).cast(pa.int8()).take(on_response),
+        "agent_reward": pa.array(events.rewards, pa.float64()).take(on_feedback),
+        "log_likelihood": pc.ln(pa.array(likelihoods, pa.float64())).take(on_response),
     }
     for name in measures:
         values = np.array([one.get(name) if one else None for one in measured], float)
-        columns[name] = on(RESPONSE, pa.array(values, from_pandas=True), pa.float64())
-    return pa.table(columns, event_schema(measures))
+        columns[name] = pa.array(values, from_pandas=True).take(on_response)
+    return pa.table(columns)

@@ -61,7 +61,11 @@ def block_path(run: Path, block: str) -> Path:
 
 def write_part(path: Path, table: pa.Table) -> None:
     with sealed(path) as draft:
-        pq.write_table(table, draft, compression="zstd", write_statistics=False)
+        # Without Arrow's own schema, dictionary columns are read back as the plain text that they hold.
+        coded = [field.name for field in table.schema if field.name not in ("time", "nth_trial")]
+        pq.write_table(
+            table, draft, compression="zstd", use_dictionary=coded, write_statistics=False, store_schema=False
+        )
 
 
 def write_arrays(

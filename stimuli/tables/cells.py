@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import wraps
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,19 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
     return require_column(frame.columns, name, frame.attrs.get("source", "the table"))
 
 
+def by_value(change: Callable[..., pa.Array]) -> Callable[..., pa.Array]:
+    """Do the work once for each distinct cell, since most columns have few."""
+
+    @wraps(change)
+    def changed(text: pa.Array, *more: object) -> pa.Array:
+        whole = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+        coded = pc.dictionary_encode(whole, null_encoding="encode")
+        return change(coded.dictionary, *more).take(coded.indices)
+
+    return changed
+
+
+@by_value
 def is_missing(text: pa.Array) -> pa.Array:
     return pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(text.fill_null(""))), pa.array(MISSING))
 
@@ -57,6 +71,11 @@ def _tidy(text: pa.Array) -> pa.Array:
         return text
     text = pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), "\u2019", "'")
     return pc.replace_substring_regex(text, "[\u00a0\u202f]", " ")
+
+
+@by_value
+def matches(text: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(text, pattern)
 
 
 def _any(text: pa.Array, pattern: str) -> bool:
@@ -108,6 +127,7 @@ class Spelling:
         return pa.float64() if self.fractions else pa.int64()
 
 
+@by_value
 def parse(text: pa.Array, mark: str, kind: pa.DataType) -> pa.Array:
     """Text that is known to be numbers with this decimal mark, as numbers."""
     text = _tidy(text)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
-from .cells import Spelling, is_missing, match_column, parse, refuse_numbers, require_column
+from .cells import Spelling, by_value, is_missing, match_column, parse, refuse_numbers, require_column
 from .options import BOTH, LABELS, ROLES, TableOptions
 from .sources import Batch
 
@@ -28,11 +28,16 @@ def refuse(trials: pa.Table, faulty: pa.Array | np.ndarray, problem: str) -> Non
         raise InputError(f"{place(trials, at)}: {problem}")
 
 
+@by_value
 def label(text: pa.Array) -> pa.Array:
     """Labels trimmed, and with 1.0 as 1, which is how a column of integers with gaps gets saved."""
-    distinct = pc.dictionary_encode(pa.chunked_array([text]).combine_chunks())
-    tidy = pc.replace_substring_regex(pc.utf8_trim_whitespace(distinct.dictionary), r"^(-?\d+)[.,]0$", r"\1")
-    return pc.if_else(pc.equal(tidy, ""), None, tidy).take(distinct.indices)
+    tidy = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"^(-?\d+)[.,]0$", r"\1")
+    return pc.if_else(pc.equal(tidy, ""), None, tidy)
+
+
+def constant(text: str, size: int) -> pa.Array:
+    """A column of one text, held once."""
+    return pa.DictionaryArray.from_arrays(np.zeros(size, np.int32), pa.array([text]))
 
 
 def find_roles(names: list[str], options: TableOptions, file: str) -> dict[str, str]:
@@ -66,7 +71,7 @@ def to_trials(batch: Batch, options: TableOptions, folder: bool, taken: tuple[st
     if options.error_timeout is not None:
         columns["error_timeout"] = pa.repeat(str(options.error_timeout), len(cells))
     columns = {"subject": columns["subject"]} | columns
-    trials = pa.table(columns | {ROW: batch.rows, FILE: pa.repeat(batch.file, len(cells))})
+    trials = pa.table(columns | {ROW: batch.rows, FILE: constant(batch.file, len(cells))})
 
     for test in options.where:
         keep = _passes(test, cells, trials)
@@ -142,6 +147,7 @@ def _recoded(trials: pa.Table, options: TableOptions, roles: dict[str, str], fil
     return trials
 
 
+@by_value
 def without_missing(text: pa.Array, real: set[str]) -> pa.Array:
     """Null for n/a, None and the like, unless the experiment really uses that word as a response."""
     meant = pc.is_in(text, pa.array(sorted(real), pa.string()))

@@ -3,7 +3,7 @@
 import csv
 import json
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from statistics import median_high
 from typing import Any
@@ -40,7 +40,10 @@ def delimited_rows(path: Path) -> Rows:
             usual = "," if path.suffix.lower() == ".csv" else "\t"
             separator = max([usual, *"\t;,|"], key=lambda mark: _regularity(lines, mark))
             top = header_index(list(csv.reader(lines, delimiter=separator, quoting=csv.QUOTE_NONE)))
-            literal = _quotes_are_text(chain(lines[top:], file), separator)
+            file.seek(0)
+            quoted = any('"' in block for block in iter(lambda: file.read(2**20), ""))
+            file.seek(0)
+            literal = quoted and _quotes_are_text(islice(file, top, None), separator)
             file.seek(0)
             quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
             reader = csv.reader(file, delimiter=separator, quoting=quoting, strict=True)

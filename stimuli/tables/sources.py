@@ -169,20 +169,21 @@ def _row_batches(rows: Rows, file: str) -> Iterator[Batch]:
         return
     header = sample[top][:width]
     names = _column_names(header, file)
-    rows, start = chain(sample[top + 1 :], rows), top + 2
-    while chunk := list(islice(rows, max(1, min(BATCH, BATCH_CELLS // width)))):
-        numbers = np.arange(start, start + len(chunk))
-        start += len(chunk)
-        if set(map(len, chunk)) != {width}:
-            chunk = [_fit(row, width, f"{file}, row {n}") for row, n in zip(chunk, numbers, strict=True)]
-        flat = pa.array(list(chain.from_iterable(chunk)), pa.string())
-        blank = np.asarray(pc.equal(pc.utf8_trim_whitespace(flat), "")).reshape(-1, width)
+    numbered = enumerate(chain(sample[top + 1 :], rows), top + 2)
+    while True:
+        cells: list[str] = []
+        for number, row in islice(numbered, max(1, min(BATCH, BATCH_CELLS // width))):
+            cells += row if len(row) == width else _fit(row, width, f"{file}, row {number}")
+        if not cells:
+            return
+        flat = pa.array(cells, pa.string())
+        blank = np.asarray(pc.or_(pc.equal(flat, ""), pc.utf8_is_space(flat))).reshape(-1, width)
         keep = ~blank.all(axis=1)
-        if width > 1 and header in chunk:  # files that were pasted together repeat their header
-            keep &= [row != header for row in chunk]
-        if keep.any():
-            starts = np.flatnonzero(keep) * width
-            yield Batch(pa.table([flat.take(starts + i) for i in range(width)], names), numbers[keep], file)
+        if width > 1 and header[-1] in cells[width - 1 :: width]:  # files pasted together repeat their header
+            keep &= [cells[at : at + width] != header for at in range(0, len(cells), width)]
+        if len(kept := np.flatnonzero(keep)):
+            columns = [flat.take(kept * width + column) for column in range(width)]
+            yield Batch(pa.table(columns, names), number + 1 - len(keep) + kept, file)
 
 
 def _fit(row: list[str], width: int, place: str) -> list[str]:

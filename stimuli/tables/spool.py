@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet as pq
 
 from ..errors import InputError, listing
@@ -71,15 +70,16 @@ def spool_trials(source: Source, options: TableOptions, path: Path, taken: Seque
         counts = sum(np.bincount(part, minlength=len(survey.subjects)) for part in subjects)
         order = _order(subjects, keys)
         schema = survey.convert(shelf.get(0)[:0]).schema
-        with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        digest.update(repr(schema.names).encode())
+        with pq.ParquetWriter(path, schema, compression="zstd", write_statistics=False) as writer:
             for start in range(0, survey.trials, BATCH):
                 wanted = np.arange(start, min(start + BATCH, survey.trials))
                 trials = survey.convert(shelf.gather(wanted if order is None else order[wanted]))
                 agreement.see(trials)
                 if "onset" in trials.column_names:
                     last_timed = check_onsets(trials, last_timed)
-                pyarrow.csv.write_csv(trials.drop_columns([ROW, FILE]), text := pa.BufferOutputStream())
-                digest.update(text.getvalue())
+                for column in trials.drop_columns([ROW, FILE]).columns:
+                    digest.update(_content(column))
                 writer.write_table(trials, row_group_size=GROUP)
 
     ends = np.cumsum(counts).tolist()
@@ -96,6 +96,14 @@ def spool_trials(source: Source, options: TableOptions, path: Path, taken: Seque
         sentences=survey.phrases > survey.trials / 2,
         notes=(*survey.notes(), *agreement.notes()),
     )
+
+
+def _content(column: pa.ChunkedArray) -> bytes:
+    """A column as bytes that depend on its values alone."""
+    if column.type != pa.string():
+        return np.asarray(column).tobytes()
+    cells = pa.ListArray.from_arrays([0, len(column)], column.fill_null("\x01").combine_chunks())
+    return pc.binary_join(cells, "\x00")[0].as_buffer().to_pybytes()
 
 
 def _present(values: dict[str, str], real: set[str]) -> dict[str, str]:
@@ -155,8 +163,12 @@ class _Shelf:
         parts = [
             self.get(home).take(positions[homes == home] - self.starts[home]) for home in np.unique(homes)
         ]
-        back = np.argsort(np.argsort(homes, kind="stable"))
-        return pa.concat_tables(parts, promote_options="default").take(back)
+        joined = pa.concat_tables(parts, promote_options="default")
+        return (
+            joined.take(np.argsort(np.argsort(homes, kind="stable")))
+            if (np.diff(homes) < 0).any()
+            else joined
+        )
 
 
 def _order(subjects: list[np.ndarray], keys: list[np.ndarray]) -> np.ndarray | None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
-from .cells import Spelling, is_missing, parse, refuse_numbers
+from .cells import Spelling, is_missing, matches, parse, refuse_numbers
 from .options import LABELS, NUMBERS, RT_UNITS, TableOptions
 from .roles import FILE, ROW, place, refuse, without_missing
 
@@ -48,10 +48,10 @@ class Survey:
                     if value not in seen:
                         seen[value] = place(trials, at)
         if "stimulus" in trials.column_names:
-            self.phrases += pc.sum(pc.match_substring_regex(trials["stimulus"], r"\S\s+\S|.。")).as_py()
+            self.phrases += pc.sum(matches(trials["stimulus"], r"\S\s+\S|.。")).as_py()
         if "rt" in trials.column_names:
             given = trials["rt"].filter(pc.invert(is_missing(trials["rt"])))
-            self.times[0] += pc.sum(pc.match_substring_regex(given, r"^\s*1?\d?([.,]|\s*$)")).as_py() or 0
+            self.times[0] += pc.sum(matches(given, r"^\s*1?\d?([.,]|\s*$)")).as_py() or 0
             self.times[1] += len(given)
 
         names = pc.dictionary_encode(trials["subject"].combine_chunks()).dictionary
