@@ -46,8 +46,8 @@ def schedule(
 def study_baboons(
     out: Out = None,
     quick: Quick = False,
-    refit: Annotated[bool, Option("--refit", help="Fit the networks again (about 80 core-minutes).")] = False,
-    exact: Annotated[bool, Option("--exact", help="Refit by the exact search, not by racing.")] = False,
+    refit: Annotated[bool, Option("--refit", help="Fit the networks again (a core-hour).")] = False,
+    exact: Annotated[bool, Option("--exact", help="Refit over the whole grid (3 core-hours).")] = False,
     trials: Annotated[Path | None, Option(help="Real logs, in place of the reconstructed schedules.")] = None,
     words: Words = None,
     nonwords: Nonwords = None,

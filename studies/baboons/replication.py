@@ -47,7 +47,7 @@ def replicate(
     trials, table: real logs, in place of the reconstructed schedules.
     lists: the words and nonwords, in place of generated ones. similarity: a matrix of letters.
     length: use only each subject's first trials.
-    refit: search the grid again, by racing unless `exact`, in place of the shipped parameters.
+    refit: fit the parameters again: the rate and then the filter size or, with `exact`, both at once.
 
     The logs are ordinary runs under `out`/runs. A repeated call goes on from what is there.
     """
@@ -72,7 +72,7 @@ def replicate(
             out / "fit",
             curves=cohort.curves,
             block=CURVE_BLOCK,
-            race=not exact,
+            stepwise=not exact,
             **work,
         )
         agents = fit.agents

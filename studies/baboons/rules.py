@@ -1,4 +1,4 @@
-"""The rules of the contest, fixed before it was first run: who enters, and what counts as a match."""
+"""Who enters the contest, and what counts as a match. The criteria were fixed before its first run."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ class Criterion(NamedTuple):
     reason: str
 
 
-NETWORK = Entrant("lenet", {"kernel": range(2, 10), "lr": (2e-5, 6e-5, 1e-4, 1.5e-4, 2.5e-4, 5e-4)})
-_LINEAR = {"lr": (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1), "beta": (1.5, 2.5, 4.0, 7.0, 12.0)}
+NETWORK = Entrant("lenet", {"lr": (2e-5, 6e-5, 1e-4, 1.5e-4, 2.5e-4, 5e-4), "kernel": range(2, 10)})
+_LINEAR = {"lr": (0.001, 0.003, 0.01, 0.03, 0.1, 0.3), "beta": (1.0, 1.5, 2.5, 4.0, 7.0)}
 
 ENTRANTS = {
     "vowels": Entrant("vowels", _LINEAR),

@@ -25,8 +25,6 @@ from ...stimuli.progress import progress
 from ...stimuli.tables import Source, TableOptions, find_column, numbers, read_table
 
 MOST_POINTS = 2000
-# Successive halving (Jamieson and Talwalkar 2016): after this share of the curve, keep this share.
-RUNGS = ((1 / 8, 1 / 2), (1 / 4, 1 / 4), (1 / 2, 1 / 8))
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class _Search:
     specs: list[AgentSpec]
     observed: pd.DataFrame  # blocks from 1 by targets, NaN where unknown
     block: int
-    race: bool
+    shape: tuple[int, ...]  # of the grid, or (points,) to search it all at once
     out: Path
 
 
@@ -100,31 +98,28 @@ def _search(search: _Search) -> tuple[str, int, np.ndarray, list[tuple[float, in
     """The subject, its best point, that point's curve, and each point's distance and blocks run.
 
     Distance only grows. So if the point with the least distance so far is always the one to go
-    on, the first to arrive anywhere is the best there, and the others need go no further.
+    on, the first to finish is the best, and the others need go no further.
     """
     curves, observed = _Curves(search), search.observed.to_numpy()
-    blocks, size = len(observed), len(search.specs)
-    rungs = [(math.ceil(at * blocks), math.ceil(kept * size)) for at, kept in RUNGS if search.race]
-    reached = [(0.0, 0)] * size
-    alive = list(range(size))
-    spans = np.diff([0, *(at for at, _ in rungs), blocks])
-    most = int(spans @ [size, *(kept for _, kept in rungs)])
+    points = np.arange(len(search.specs)).reshape(search.shape)
+    reached = [(0.0, 0)] * points.size
+    at: list[Any] = [(length - 1) // 2 for length in points.shape]
+    most = len(observed) * (sum(points.shape) - points.ndim + 1)
     with progress(total=most, label=f"Fitting {search.rehearsal.subject}", unit="blocks") as bar:
-        for horizon, kept in (*rungs, (blocks, 1)):
-            queue, alive = sorted((reached[point][0], point) for point in alive), []
-            while len(alive) < kept:
-                distance, point = heapq.heappop(queue)
-                if (block := reached[point][1]) == horizon:
-                    alive.append(point)
-                    continue
-                distance += np.nansum(np.abs(curves.accuracy(point, block) - observed[block]))
+        for axis in range(points.ndim):
+            at[axis] = slice(None)
+            line = points[tuple(at)].tolist()
+            queue = sorted((reached[point][0], point) for point in line)
+            while (block := reached[point := queue[0][1]][1]) < len(observed):
+                distance = queue[0][0] + np.nansum(np.abs(curves.accuracy(point, block) - observed[block]))
                 reached[point] = distance, block + 1
-                heapq.heappush(queue, (distance, point))
+                heapq.heapreplace(queue, (distance, point))
                 bar.update()
-            curves.sessions = {point: one for point, one in curves.sessions.items() if point in alive}
+            at[axis] = line.index(point)
+            curves.sessions.clear()
     curves.save()
-    curve = np.array([curves.accuracy(alive[0], block) for block in range(blocks)])
-    return search.rehearsal.subject, alive[0], curve, reached
+    curve = np.array([curves.accuracy(point, block) for block in range(len(observed))])
+    return search.rehearsal.subject, point, curve, reached
 
 
 def read_curves(source: Source) -> pd.DataFrame:
@@ -186,7 +181,7 @@ def fit_curves(
     curves: Source | None = None,
     block: int | None = None,
     table: TableOptions | None = None,
-    race: bool = False,
+    stepwise: bool = False,
     seed: int = 0,
     jobs: int | None = 1,
     scheduler: Any = None,
@@ -197,9 +192,9 @@ def fit_curves(
     correct, over blocks of `block` trials and over targets. The subjects' curves come from their
     responses in the table (in about 20 blocks by default), or from `curves` (see `read_curves`).
 
-    A point stops once it cannot win, so the result is that of a full search. `race` also drops the
-    worse half after an eighth, a quarter and a half of the curve: under a third of the work, but
-    it can lose a slow starter. Curves are kept in `out`, so that a repeated call goes on from them.
+    A point stops once it cannot win, so the result is that of a full search. `stepwise` starts in
+    the middle of the grid and searches one parameter after another, in the grid's order: much less
+    work, but it can miss the best point. Curves are kept in `out`, and a repeated call goes on from them.
     """
     if not 0 < (size := math.prod(map(len, grid.values()))) <= MOST_POINTS or not grid:
         raise InputError(
@@ -216,8 +211,9 @@ def fit_curves(
     given = None if curves is None else read_curves(curves)
     rehearsals = list(rehearse(trials, specs[0], table=table, seed=seed))
     block = block or -(-int(np.median([len(one.rows) for one in rehearsals])) // 20)
+    shape = tuple(map(len, grid.values())) if stepwise else (size,)
     searches = {
-        one.subject: _Search(one, specs, _observed(one, given, block), block, race, Path(out).resolve())
+        one.subject: _Search(one, specs, _observed(one, given, block), block, shape, Path(out).resolve())
         for one in rehearsals
     }
     with Workers(jobs, scheduler) as workers:
@@ -244,7 +240,7 @@ def fit_curves(
         )
         distances, blocks = np.array(reached).T
         run = np.minimum(blocks.astype(int) * block, len(search.rehearsal.rows))
-        points.append(params.assign(subject=subject, trials=run, distance=distances))
+        points.append(params.assign(subject=subject, trials=run, distance=np.where(run, distances, np.nan)))
     both = pd.concat(lines, ignore_index=True)[[*POINT, "observed", "fitted"]]
     sides = (both[POINT].assign(accuracy=both[side]).dropna() for side in ("fitted", "observed"))
     searched = pd.concat(points, ignore_index=True)[["subject", *grid, "trials", "distance"]]
