@@ -75,11 +75,11 @@ class CausalReader(Reader):
             for window, places, positions in self._passes(text, skip)
         ]
         for members, batch, mask in batches([window for window, _, _ in passes], self.device):
-            # Padding is on the right, where no real token looks, and a full mask keeps attention fast.
-            states = self.network.run(batch, torch.ones_like(mask), self.final_norm)
             member = np.repeat(np.arange(len(members)), [len(passes[index][1]) for index in members])
             place = np.concatenate([passes[index][1] for index in members])
             token = np.concatenate([passes[index][2] for index in members])
+            # Padding is on the right, where no real token looks, and a full mask keeps attention fast.
+            states = self.network.run(batch, torch.ones_like(mask), self.final_norm, (member, place))
             kept = rows[token] >= 0
             pooled.add(states.layers, member[kept], place[kept], rows[token][kept])
             if sets is not None:

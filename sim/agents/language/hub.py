@@ -1,6 +1,7 @@
 """Configurations, tokenisers and weights from the Hugging Face hub or a folder, with plain errors."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -37,6 +38,10 @@ def _loading(model: str) -> Iterator[None]:
 
 @lru_cache(maxsize=64)
 def load_config(model: str, revision: str | None = None) -> Any:
+    if not Path(model).is_dir() and not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", model):
+        raise InputError(
+            f"The model {model!r} cannot be loaded: it is neither a folder nor a name on the hub."
+        )
     with _loading(model):
         return transformers.AutoConfig.from_pretrained(model, revision=revision, trust_remote_code=False)
 

@@ -18,7 +18,7 @@ from . import features
 from .causal import CausalReader, Windows
 from .head import Head
 from .hub import version_of
-from .networks import States, name_layers
+from .networks import Places, States, name_layers
 from .reader import Pool
 from .tokens import Join, Tokenizer
 
@@ -61,7 +61,9 @@ class LstmNetwork(nn.Module):
             after.append(last)
         return states, after
 
-    def run(self, ids: Tensor, mask: Tensor, final_norm: bool = False) -> States:
+    def run(
+        self, ids: Tensor, mask: Tensor, final_norm: bool = False, wanted: Places | None = None
+    ) -> States:
         states, _ = self(ids)
         return States(dict(zip(self.layer_names, states, strict=True)), states[-1])
 

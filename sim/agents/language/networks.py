@@ -1,7 +1,8 @@
 """One face for the networks that agents run: tokens in, every layer and the head's input out."""
 
+import inspect
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
@@ -14,6 +15,10 @@ from .head import Head, WholeHead
 from .hub import load_weights
 
 _BATCH_TOKENS = 1024
+_BATCH_PADDING = 64  # about what one more pass over the weights costs, in tokens
+
+
+Places = tuple[np.ndarray, np.ndarray]  # tokens of a batch, by sequence and by place in it
 
 
 class States(NamedTuple):
@@ -27,7 +32,9 @@ class Network(Protocol):
     layer_names: tuple[str, ...]
     head: Head | None
 
-    def run(self, ids: Tensor, mask: Tensor, final_norm: bool = False) -> States: ...
+    def run(
+        self, ids: Tensor, mask: Tensor, final_norm: bool = False, wanted: Places | None = None
+    ) -> States: ...
 
 
 def name_layers(blocks: int) -> tuple[str, ...]:
@@ -41,8 +48,9 @@ def batches(sequences: Sequence[np.ndarray], device: str) -> Iterator[tuple[list
     while done < len(order):
         longest = len(sequences[order[done]])
         members = order[done : done + max(1, _BATCH_TOKENS // longest)]
-        members = [index for index in members if len(sequences[index]) >= 0.85 * longest - 1]
         lengths = np.array([len(sequences[index]) for index in members])
+        lengths = lengths[(longest - lengths).cumsum() <= _BATCH_PADDING]
+        members = members[: len(lengths)]
         mask = np.arange(longest) < lengths[:, None]
         ids = np.zeros(mask.shape, dtype=np.int64)
         ids[mask] = np.concatenate([sequences[index] for index in members])
@@ -65,6 +73,7 @@ class Transformer:
         with torch.inference_mode():
             self._norm, self._lacks_embedding = self._find_final_norm()
             self.layer_names = name_layers(len(self._call(self._probe).hidden_states) - 1)
+            self._last_mlp = _find_mlp(module, block=len(self.layer_names) - 2)
             self.head = self._find_head() if with_head else None
             self.causal = self._is_causal()
 
@@ -73,8 +82,13 @@ class Transformer:
         return "none" if self._norm is None else "after" if final_norm else "before"
 
     @torch.inference_mode()
-    def run(self, ids: Tensor, mask: Tensor, final_norm: bool = False) -> States:
-        """Run a batch. The last layer is taken before the final norm, unless `final_norm`."""
+    def run(
+        self, ids: Tensor, mask: Tensor, final_norm: bool = False, wanted: Places | None = None
+    ) -> States:
+        """Run a batch. The last layer is taken before the final norm, unless `final_norm`.
+
+        Given `wanted`, the last layer is right at those tokens only.
+        """
         seen: dict[str, Tensor] = {}
 
         def skip_head(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
@@ -86,6 +100,8 @@ class Transformer:
                 hooks.enter_context(self._linear.register_forward_pre_hook(skip_head))
             if self._norm is not None and not final_norm:
                 hooks.enter_context(self._norm.register_forward_pre_hook(lambda _, x: seen.update(last=x[0])))
+            if self._last_mlp is not None and wanted is not None and 2 * len(wanted[0]) < ids.numel():
+                hooks.enter_context(_only_at(self._last_mlp, wanted, ids.shape))
             states = list(self._call(ids, mask).hidden_states)
         if self._lacks_embedding:
             states = [self.module.get_input_embeddings()(ids), *states[:-2], states[-1]]
@@ -128,6 +144,28 @@ class Transformer:
         assert self._linear is not None
         with self._linear.register_forward_pre_hook(lambda *_: states[None]):
             return self._call(self._probe[:, :1]).logits[0]
+
+
+def _find_mlp(model: nn.Module, block: int) -> nn.Module | None:
+    """A block's feed-forward part, if it is the plain kind that maps each token's state on its own."""
+    for name, module in model.named_modules():
+        if name.endswith(f".{block}.mlp") and type(module).__name__.endswith("MLP"):
+            plain = len(inspect.signature(module.forward).parameters) == 1 and not hasattr(module, "experts")
+            return module if plain else None
+    return None
+
+
+@contextmanager
+def _only_at(mlp: nn.Module, wanted: Places, shape: torch.Size) -> Iterator[None]:
+    """Run the last block's MLP on the wanted tokens alone, since no other token depends on its output."""
+
+    def spread(_: nn.Module, __: object, output: Tensor) -> Tensor:
+        full = output.new_zeros(*shape, output.shape[-1])
+        full[wanted] = output[0]
+        return full
+
+    with mlp.register_forward_pre_hook(lambda _, x: x[0][wanted][None]), mlp.register_forward_hook(spread):
+        yield
 
 
 def _fuse_activations(module: nn.Module) -> None:

@@ -90,6 +90,8 @@ def test_each_architecture_equals_its_own_forward_pass(tiny, read, story, archit
     assert found["surprisal_raw_bits"] == pytest.approx(np.add.reduceat(bits, [0, *ends[:-1] - 1]), abs=1e-3)
     assert [name for name in found if found[name].ndim == 2] == ["embedding", "block0", "block1"]
     np.testing.assert_allclose(found["block1"], output.hidden_states[-1][0, ends - 1], atol=1e-4)
+    last_only = read(f"lm:model={tiny(architecture)},final_norm=true,surprisal=false", [" ".join(words)])
+    np.testing.assert_allclose(last_only["block1"], found["block1"][-1:], atol=1e-4)
 
 
 @pytest.mark.parametrize(

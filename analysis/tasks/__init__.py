@@ -1,0 +1,5 @@
+"""Language tasks, scored from the frozen features or the surprisals in a run."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

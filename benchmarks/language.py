@@ -1,0 +1,105 @@
+"""Language models beside Brain-Score Language and minicons. Our time is a whole replay, with its log."""
+
+import json
+from itertools import count
+
+import numpy as np
+import pandas as pd
+from harness import Context, Result, timed
+
+from trialsim import sim
+
+MODEL = "distilbert/distilgpt2"
+BRAIN_SCORE = "Brain-Score Language"
+Contexts = list[list[str]]
+
+
+def story_surprisal(context: Context) -> Result:
+    words = pd.read_csv(context.data("naturalstories/all_stories.tok"), sep="\t", quoting=3, na_filter=False)
+    story = [words["word"][words["item"] == 1].tolist()]
+    peer_seconds, expected = _peer(context, "brain_score_surprisal", story)
+    seconds, run = _replay(context, "bos=false", story)
+    trials = run.trials()
+    # Past its window Brain-Score reuses stale keys, and its values are wrong.
+    inside = (trials["n_tokens"].cumsum() <= 1024).to_numpy()
+    agreement = _agree(
+        trials["surprisal_raw_bits"].to_numpy()[inside], expected[inside], "words in the window"
+    )
+    return Result(
+        f"Surprisal, one {len(trials):,}-word story", BRAIN_SCORE, peer_seconds, seconds, 15, agreement
+    )
+
+
+def sentence_surprisal(context: Context) -> Result:
+    sentences = [line.split() for line in _lines(context, "pereira2018/stimuli_243sentences.txt")[:200]]
+    peer_seconds, expected = _peer(context, "minicons_surprisal", sentences)
+    seconds, run = _replay(context, "bos=true", sentences)
+    totals = run.trials().groupby("context", sort=False)["surprisal_raw_bits"].sum().to_numpy()
+    agreement = _agree(totals, expected, "sentences")
+    return Result(
+        "Surprisal, 200 sentences", "minicons, batches of 16", peer_seconds, seconds, 1.4, agreement
+    )
+
+
+def word_layers(context: Context) -> Result:
+    sentences = [line.split() for line in _lines(context, "fedorenko2016/sentences.txt")]
+    return _layers(context, f"All layers, {len(sentences)} sentences word by word", sentences, 60)
+
+
+def passage_layers(context: Context) -> Result:
+    sentences = _lines(context, "pereira2018/stimuli_384sentences.txt")
+    passages = [sentences[start : start + 4] for start in range(0, len(sentences), 4)]
+    return _layers(context, f"All layers, {len(passages)} passages of 4 sentences", passages, 12)
+
+
+def fragment_layers(context: Context) -> Result:
+    table = pd.read_csv(context.data("blank2014/stimuli.csv"), na_filter=False)
+    # Brain-Score would record a space token for a fragment that ends in one.
+    fragments = [text.strip() for text in table["text"][table["story"] == table["story"][0]] if text.strip()]
+    return _layers(context, "All layers, a story in 100 fragments", [fragments[:100]], 80)
+
+
+def _layers(context: Context, work: str, contexts: Contexts, target: float) -> Result:
+    peer_seconds, expected = _peer(context, "brain_score_layers", contexts)
+    seconds, run = _replay(context, "bos=false,surprisal=false", contexts, record="all")
+    found = np.hstack([run.activations(layer) for layer in run.layers])
+    return Result(work, BRAIN_SCORE, peer_seconds, seconds, target, _agree(found, expected, "recordings"))
+
+
+def _lines(context: Context, name: str) -> list[str]:
+    return [
+        line.strip() for line in context.data(name).read_text(encoding="utf-8").splitlines() if line.strip()
+    ]
+
+
+def _peer(context: Context, work: str, contexts: Contexts) -> tuple[float, np.ndarray]:
+    source, target = context.scratch / "contexts.json", context.scratch / "peer.npy"
+    source.write_text(json.dumps(contexts))
+    printed = context.peer("language.py", work, MODEL, source, target)
+    return float(printed.split()[-1]), np.load(target)
+
+
+def _replay(context: Context, options: str, contexts: Contexts, record: str = "") -> tuple[float, sim.Run]:
+    rows = [("reader", number, stimulus) for number, stimuli in enumerate(contexts) for stimulus in stimuli]
+    table = pd.DataFrame(rows, columns=["subject", "context", "stimulus"])
+    folders = (context.scratch / f"run{number}" for number in count())
+
+    def replay(trials: pd.DataFrame) -> sim.Run:
+        return sim.replay(trials, f"lm:model={MODEL},{options}", next(folders), record=record or ())
+
+    replay(table[:3])  # loads the model
+    return timed(lambda: replay(table), repeats=3)
+
+
+def _agree(found: np.ndarray, expected: np.ndarray, what: str) -> str:
+    np.testing.assert_allclose(found, expected, atol=2e-3, rtol=1e-5)
+    return f"{len(found):,} {what} differ by at most {np.nanmax(np.abs(found - expected)):.0e}"
+
+
+ROWS = {
+    "story-surprisal": story_surprisal,
+    "word-layers": word_layers,
+    "passage-layers": passage_layers,
+    "fragment-layers": fragment_layers,
+    "sentence-surprisal": sentence_surprisal,
+}

@@ -1,0 +1,141 @@
+"""Commands for language models: the catalogue, training an LSTM, tasks, and the study."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .options import Device, Jobs, Json, Scheduler, Seed, listed, show
+
+TrainRows = Annotated[int | None, Option(metavar="N", help="Use this many of a GLUE task's training rows.")]
+TestRows = Annotated[int | None, Option(metavar="N", help="Score this many of a GLUE task's rows.")]
+TrainWords = Annotated[
+    int | None, Option(metavar="N", help="Train the WikiText-2 readout on this many words.")
+]
+TestWords = Annotated[int | None, Option(metavar="N", help="Score this many words of WikiText-2.")]
+TrainOn = Annotated[str | None, Option(metavar="train|valid", help="The WikiText-2 split for the readout.")]
+Block = Annotated[int | None, Option(metavar="WORDS", help="Words between resets, for the readout (32).")]
+
+
+def _given(**options: object) -> dict:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def models(
+    features: Annotated[bool, Option("--features", help="Add architectures, read from the hub.")] = False,
+) -> None:
+    """List the 43 language models of Schrimpf et al."""
+    from ..sim.agents.language import catalogue
+
+    table = catalogue(features)
+    if features:
+        show(table.drop(columns=["agent", "note"]))
+        return
+    for name, family, agent, note in table.itertuples(index=False):
+        print(f"{name:38} {family:16} {agent or '(cannot be run)'}" + (f"\n    {note}." if note else ""))
+
+
+def train_lstm(
+    text: Annotated[Path, Argument(metavar="TEXT", help="UTF-8 text, a sentence or more on each line.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="A new folder for the model.")],
+    width: Annotated[int, Option(help="Units in each layer.")] = 256,
+    layers: Annotated[int, Option(help="LSTM layers.")] = 2,
+    vocabulary: Annotated[int, Option(help="Byte-pair tokens to learn.")] = 4000,
+    epochs: Annotated[int, Option(help="Passes over the text.")] = 6,
+    lr: Annotated[float, Option(help="The first learning rate.")] = 0.004,
+    dropout: Annotated[float, Option(help="Share of units dropped in training.")] = 0.2,
+    seed: Seed = 0,
+    device: Device = "cpu",
+) -> None:
+    """Train an LSTM language model on a text file."""
+    from ..sim.agents import language
+
+    sizes = {"width": width, "layers": layers, "vocabulary": vocabulary, "epochs": epochs}
+    trained = language.train_lstm(text, out, lr=lr, dropout=dropout, seed=seed, device=device, **sizes)
+    show(trained.epochs)
+    print(f"Saved the best epoch. Replay to it with --agent lstm:model={out}")
+
+
+def task(
+    name: Annotated[
+        str,
+        Argument(
+            metavar="TASK", help="wikitext2, perplexity, cola, sst-2, mrpc, qqp, sts-b, mnli, qnli, rte."
+        ),
+    ],
+    agent: Annotated[str, Option(metavar="SPEC", help="A language agent, or a model's name.")],
+    out: Annotated[Path, Option(metavar="RUN", help="A folder for the replay, reused if it is there.")],
+    layer: Annotated[str, Option(help="The layer to read out.")] = "last",
+    train_rows: TrainRows = None,
+    test_rows: TestRows = None,
+    train_words: TrainWords = None,
+    test_words: TestWords = None,
+    train_on: TrainOn = None,
+    block: Block = None,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    json: Json = False,
+) -> None:
+    """Score a language model on WikiText-2 or a GLUE task."""
+    from ..analysis.report import to_json
+    from ..stimuli.tasks import TaskOptions
+    from ..studies.tasks import run_task
+
+    sizes = _given(train_rows=train_rows, test_rows=test_rows, train_words=train_words, test_words=test_words)
+    options = TaskOptions(**sizes, **_given(train_on=train_on, block=block))
+    score = run_task(name, agent, out, options=options, layer=layer, seed=seed, device=device)
+    print(to_json(score) if json else score)
+
+
+def study_language(
+    out: Annotated[Path, Option(metavar="DIR", help="The study's folder. Scores in it are reused.")] = Path(
+        "language-study"
+    ),
+    model: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[LABEL=]MODEL", help="A SPEC, hub name, folder, name from `models`, or paper. Repeat it."
+        ),
+    ] = None,
+    data: Annotated[str | None, Option(metavar="A,B|none", help="Neural and reading-time data sets.")] = None,
+    tasks: Annotated[str | None, Option(metavar="A,B|none", help="Tasks, as for `task`.")] = None,
+    quick: Annotated[bool, Option("--quick", help="Three small models, and a little of the data.")] = False,
+    untrained: Annotated[int | None, Option(metavar="N", help="Untrained copies of each model (3).")] = None,
+    protocol: Annotated[str, Option(help="How neural data are scored, as for `score`.")] = "default",
+    whole_tasks: Annotated[bool, Option("--whole-tasks", help="Use no subsets of the tasks.")] = False,
+    train_rows: TrainRows = None,
+    test_rows: TestRows = None,
+    train_words: TrainWords = None,
+    test_words: TestWords = None,
+    train_on: TrainOn = None,
+    block: Block = None,
+    download: Annotated[bool, Option(help="Download the data sets that are not at hand.")] = True,
+    seed: Seed = 0,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
+) -> None:
+    """Rank language models by brains, reading times and tasks."""
+    from ..stimuli.tasks import TaskOptions
+    from ..studies.language import QUICK, Design, run_study
+
+    base = QUICK if quick else Design()
+    sizes = _given(train_rows=train_rows, test_rows=test_rows, train_words=train_words, test_words=test_words)
+    options = replace(
+        TaskOptions() if whole_tasks else base.sizes, **sizes, **_given(train_on=train_on, block=block)
+    )
+    names = {
+        key: [] if text == "none" else listed(str(text))
+        for key, text in _given(data=data, tasks=tasks).items()
+    }
+    design = replace(
+        base, sizes=options, protocol=protocol, **_given(models=model, untrained=untrained, **names)
+    )
+    study = run_study(
+        out, design, seed=seed, jobs=jobs, scheduler=scheduler, device=device, download=download
+    )
+    show(study.comparison.ranking)
+    if len(study.left_out):
+        print("Some models or data were left out. The report's last section says why.")
+    print(f"Open {study.report}")
