@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 import pandas as pd
 
 from ...sim.log import RunLike, open_run
 from ...stimuli.errors import InputError, listing
 
-TrialsLike = RunLike | pd.DataFrame
+TrialsLike: TypeAlias = RunLike | pd.DataFrame
 
 
 def trials_of(run: TrialsLike, *needed: str) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import string
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from .schedule import design_rng
 LETTERS = string.ascii_uppercase
 CONDITIONS = ("TL", "DS", "Sim", "Dis")
 UNMATCHED = "DS-unmatched"
-Similarity = str | Path | pd.DataFrame | None
+Similarity: TypeAlias = str | Path | pd.DataFrame | None
 logger = logging.getLogger("trialsim")
 
 
@@ -59,7 +60,7 @@ def _variants(
 ) -> dict[str, str] | None:
     """One free string for each condition, or None if this word cannot give them all."""
     at = len(word) // 2 - 1
-    first, second = inner = word[at : at + 2]
+    first, second = inner = word[at], word[at + 1]
 
     def substitutes(ones: Sequence[str], twos: Sequence[str]) -> Iterator[str]:
         pairs = [a + b for a in ones for b in twos if a not in inner and b not in inner]

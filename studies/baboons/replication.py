@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from ...analysis.orthography import extremal_units
@@ -17,6 +16,7 @@ from ...stimuli.baboons.published import CURVE_BLOCK, NETWORK_LESIONS
 from ...stimuli.errors import InputError, listing
 from ...stimuli.tables import Source, TableOptions
 from ..fitting.curves import fit_curves
+from ..folders import study_folder
 from .cohort import from_logs, reconstructed
 from .findings import judge
 from .fitted import FITTED
@@ -51,7 +51,6 @@ def replicate(
 
     The logs are ordinary runs under `out`/runs. A repeated call goes on from what is there.
     """
-    out = Path(out)
     if exact and not refit:
         raise InputError("--exact says how to search, so it needs --refit.")
     if trials is None:
@@ -64,6 +63,11 @@ def replicate(
         else []
     )
     unknown = [subject for subject in cohort.subjects if subject not in BABOONS]
+    if unknown and not refit:
+        raise InputError(f"No fitted network is shipped for {listing(unknown)}. Add --refit.")
+    out = study_folder(
+        out, {"study": "baboons", "length": length, "refit": refit, "exact": exact, "seed": seed}
+    )
     work: dict[str, Any] = {"seed": seed, "jobs": jobs, "scheduler": scheduler}
     if refit:
         fit = fit_curves(
@@ -78,8 +82,6 @@ def replicate(
         agents = fit.agents
         if edge := list(fit.best.loc[fit.best["edge"].str.contains("lr"), "subject"]):
             notes.append(f"The best learning rate for {listing(edge)} lies at the edge of the grid.")
-    elif unknown:
-        raise InputError(f"No fitted network is shipped for {listing(unknown)}. Add --refit.")
     else:
         agents = {subject: FITTED[subject] for subject in cohort.subjects}
         if trials is not None or lists is not None or seed:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from ...stimuli.baboons.published import CREDIT, CURVE_BLOCK
 from ...stimuli.errors import InputError, suggest
 from ...stimuli.progress import progress
 from ..fitting.curves import at_edge, fit_curves
+from ..folders import study_folder
 from .cohort import curves_within
 from .fitted import FITTED
 from .measures import Runs, behaviour
@@ -101,12 +101,13 @@ def contest(
     `agents` names built-in entrants (by default all), or is {name: (SPEC, grid)} for your own.
     A repeated call goes on from what is in `out`, also with more agents or more seeds.
     """
-    out, entrants, matrix = Path(out), _entrants(agents), letter_similarity(similarity)
+    entrants, matrix = _entrants(agents), letter_similarity(similarity)
     if not 2 <= seeds <= 1000:
         raise InputError(f"An interval over seeds needs from 2 to 1,000 of them, not {seeds}.")
     shipped, lists = lists is None, lists or word_lists()
     schedule = baboon_schedule(lists=lists, trials=length)
     curves, protocol = curves_within(schedule), BaboonProtocol(lists=lists, trials=length)
+    out = study_folder(out, {"study": "contest", "length": length, "strings": protocol.describe()["strings"]})
     work: dict[str, Any] = {"jobs": jobs, "scheduler": scheduler}
     fits, errors, subjects = {}, {}, {}
     for name, entrant in progress(entrants.items(), label="Contest", unit="agents"):

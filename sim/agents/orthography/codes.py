@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import combinations
 
@@ -29,13 +29,13 @@ class LetterCode(RescorlaWagner):
             )
 
     def cues(self, stimulus: str) -> Cues:
-        return _cues(type(self), stimulus)
+        return _cues(self.code, stimulus)
 
 
 @lru_cache(maxsize=2**16)
-def _cues(agent: type[LetterCode], stimulus: str) -> Cues:
+def _cues(code: Callable[[str], Iterable[str]], stimulus: str) -> Cues:
     # Sorted, so that equal sets of cues are summed in the same order.
-    return Cues(sorted(agent.code(stimulus.upper())))
+    return Cues(sorted(code(stimulus.upper())))
 
 
 class Letters(LetterCode):

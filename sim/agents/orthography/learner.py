@@ -108,7 +108,7 @@ class RescorlaWagner(Classifier):
         _update(self._weights, cues.rows, cues.strengths, self.lr, self._support, self.lesson(feedback))
 
     def state(self) -> dict[str, Any]:
-        used = self._weights.any(axis=1).tolist()
+        used = np.count_nonzero(self._weights, axis=1).tolist()
         names = sorted(name for name, learned in zip(list(_ROWS), used, strict=False) if learned)
         return {"cues": names, "weights": self._weights[[_ROWS[name] for name in names]]}
 
