@@ -54,7 +54,8 @@ def learning_curves(
 ) -> pd.DataFrame:
     """Accuracy in percent: a row for each source (a run, or "subjects"), subject, group and point.
 
-    along: the x axis. Any column, or "repetition". Trials are pooled in blocks, named by their last trial.
+    along: the x axis. Any column, or "repetition". Trials are pooled in blocks, named by their end;
+        a remainder of under half a block joins the block before it.
     by: columns that split the curves. By default the target, if there are two.
     For a task with no target, the column is the mean `reward` in place of `accuracy`.
     """
@@ -75,7 +76,7 @@ def learning_curves(
         columns = [find_column(trials, column) for column in (*by, along)]
         keys = trials[list(dict.fromkeys(["subject", *columns]))].copy()
         if columns[-1] != "subject":
-            keys[columns[-1]] = _blocks(typed(keys[columns[-1:]])[columns[-1]], block)
+            keys[columns[-1]] = _blocks(typed(keys[columns[-1:]])[columns[-1]], keys["subject"], block)
         own = subject_correct(trials) if scored else trials.get("reward")
         sources = {name: trials["agent_correct" if scored else "agent_reward"]}
         if own is not None and not any(own.equals(other) for other in seen):
@@ -102,12 +103,13 @@ def _round_block(trials: int) -> int:
     )
 
 
-def _blocks(values: pd.Series, block: int | None) -> pd.Series:
+def _blocks(values: pd.Series, subjects: pd.Series, block: int | None) -> pd.Series:
     if block is None or block == 1:
         return values
     if not pd.api.types.is_numeric_dtype(values):
         raise InputError(f"'{values.name}' is not a number, so it cannot be pooled in blocks.")
-    return np.minimum(np.ceil(values / block) * block, values.max()).astype(values.dtype)
+    last = np.maximum(1, np.floor(values.groupby(subjects).transform("max") / block + 0.5))
+    return (np.minimum(np.ceil(values / block), last) * block).astype(values.dtype)
 
 
 def accuracy_table(runs: Runs) -> pd.DataFrame:

@@ -151,7 +151,7 @@ def _sample_stimuli(run: Run) -> Plot | Note:
         row[0].set_title(f"Target: {kind}" if kind else "", loc="left")
         for axes, stimulus in zip(row, trials["stimulus"][targets == kind], strict=False):
             try:
-                pixels = picture(stimulus, (run.manifest["table"] or {}).get("folder", "."))
+                pixels = picture(stimulus, run.path / (run.manifest["table"] or {}).get("folder", "."))
             except InputError as error:
                 return Note(f"The stimuli cannot be shown: {error}")
             axes.imshow(pixels, cmap="gray", vmin=0, vmax=255, interpolation="none")

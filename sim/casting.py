@@ -1,5 +1,6 @@
 """Checking that a table, an agent and a feedback mode suit each other, before any work starts."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -106,14 +107,24 @@ def _choices(table: TrialTable) -> list[str]:
         raise InputError(
             f"{table.source} has over {MAX_LABELS:,} different responses. Check the target column."
         )
-    common, count = Counter(value.casefold() for value in found).most_common(1)[0]
+    common, count = Counter(map(_gist, found)).most_common(1)[0]
     if count > 1:
-        alike = sorted(value for value in found if value.casefold() == common)
+        alike = sorted(value for value in found if _gist(value) == common)
         raise InputError(
-            f"In {table.source}, {listing(alike)} differ only in letter case. "
+            f"In {table.source}, {listing(alike)} differ only in letter case or form. "
             f"Join them with --recode {alike[0]}={alike[1]}, or list both in --choices."
         )
     return sorted(found, key=natural)
+
+
+def _gist(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+
+
+def pays_as_experiment(table: TrialTable, layout: Layout) -> bool:
+    """Whether an agent that acts by itself would be rewarded as the subjects were."""
+    paid = set(layout.reward_columns) <= set(table.columns)
+    return paid or ("target" in table.columns and table.plain_rewards)
 
 
 def layout_notes(table: TrialTable, layout: Layout, feedback: str) -> list[str]:
@@ -130,6 +141,16 @@ def layout_notes(table: TrialTable, layout: Layout, feedback: str) -> list[str]:
         )
     if layout.choices and "target" not in table.columns:
         notes.append(f"The choices are {listing(layout.choices)}. If one marks a missed trial, use --missed.")
+    if (
+        layout.choices
+        and feedback == "own"
+        and "target" in table.columns
+        and not pays_as_experiment(table, layout)
+    ):
+        notes.append(
+            "The agent gets 1 for the target and 0 otherwise, which is not how the subjects were rewarded. "
+            "For their rewards, give reward_<choice> columns or use --feedback yoked."
+        )
     odd = [value for value in table.labels.get("response", ()) if value not in layout.choices]
     if layout.choices and odd and feedback == "own":
         notes.append(

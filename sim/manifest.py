@@ -1,11 +1,13 @@
 """What a run says about itself, and whether a replay is the same as a stored one."""
 
 import json
+import os
 import platform
 from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from ..stimuli.errors import InputError
@@ -37,7 +39,9 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
 
 
-def make_manifest(plan: Plan, options: TableOptions, start_from: Run | None, shared: bool) -> dict[str, Any]:
+def make_manifest(
+    out: Path, plan: Plan, options: TableOptions, start_from: Run | None, shared: bool
+) -> dict[str, Any]:
     source, settings = plan.source, plan.settings
     specs = {str(spec): spec for spec in plan.specs.values()}
     first = next(iter(specs.values()))
@@ -55,7 +59,7 @@ def make_manifest(plan: Plan, options: TableOptions, start_from: Run | None, sha
         table = {"source": source.source, "contexts": contexts, "options": asdict(options)}
         manifest |= {
             "input_sha256": source.sha256,
-            "table": table | {"folder": settings.folder},
+            "table": table | {"folder": os.path.relpath(settings.folder, out.resolve())},
             "protocol": None,
         }
         counts: dict[str, int | None] = {subject: len(span) for subject, span in source.subjects.items()}

@@ -12,7 +12,15 @@ import pyarrow as pa
 from ..stimuli.errors import InputError, listing
 from ..stimuli.tables import Source, TableOptions, TrialTable, spool_trials
 from .agent import Agent, overrides
-from .casting import check_text, check_trials, find_layout, layout_notes, recorded_layers, shown_columns
+from .casting import (
+    check_text,
+    check_trials,
+    find_layout,
+    layout_notes,
+    pays_as_experiment,
+    recorded_layers,
+    shown_columns,
+)
 from .engine import Session, Settings, seat
 from .protocol import Protocol
 from .rows import Layout, Row, table_rows
@@ -121,6 +129,7 @@ class Rehearsal:
 class Rehearsals:
     subjects: list[Rehearsal]
     sha256: str  # of the trials
+    simulable: bool  # an agent that acts by itself can be rewarded as the subjects were
     notes: tuple[str, ...]
 
     def __iter__(self) -> Iterator[Rehearsal]:
@@ -152,7 +161,8 @@ def rehearse(
             )
             for name, span in source.subjects.items()
         ]
-    return Rehearsals(subjects, source.sha256, plan.notes)
+    known = all(row.target is not None or row.rewards for one in subjects for row in one.rows)
+    return Rehearsals(subjects, source.sha256, known and pays_as_experiment(source, plan.layout), plan.notes)
 
 
 def check_replay(

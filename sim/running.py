@@ -71,7 +71,7 @@ def replay(
         plan = make_plan(trials, agent, options, settings, record, Path(scratch))
         starts = starting_points(earlier, plan) if earlier else {}
         shared = look_ahead and plan.shareable and not earlier
-        manifest = make_manifest(plan, options, earlier, shared)
+        manifest = make_manifest(out, plan, options, earlier, shared)
         with _claim(out, resume):
             if (out / MANIFEST).exists():
                 stored = open_run(out, unfinished=True)

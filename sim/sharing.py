@@ -8,6 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -29,6 +30,10 @@ from .writer import write_layers
 BLOCK_TRIALS = 2048
 BLOCK_CHARACTERS = 60_000
 MAX_CONTEXT = 500_000  # trials, whose answers are held in memory together
+NUMBERS = pa.list_(pa.float64())
+ANSWERS = pa.schema(
+    {"key": "string", "fault": "string", "choice": "string", "odds": NUMBERS, "values": NUMBERS}
+)
 
 Contexts = dict[str, list[Trial]]  # by key
 
@@ -52,7 +57,7 @@ def answer_ahead(run: Path, plan: Plan, workers: Workers) -> None:
             if key not in distinct:
                 distinct[key] = [row.trial for row in rows]
     blocks = {f"shared-{number:06d}": block for number, block in enumerate(_blocks(distinct))}
-    todo = [(name, block) for name, block in blocks.items() if not _answers_path(run, name).exists()]
+    todo = [(name, block) for name, block in blocks.items() if not _is_answered(run, name)]
     answer = partial(_answer_block, run, next(iter(plan.specs.values())), plan.settings)
     # On one machine the model's own threads use the cores best, and --jobs cannot change its rounding.
     answered = map(answer, todo) if workers.scheduler is None else workers.map(answer, todo)
@@ -81,47 +86,43 @@ def _answers_path(run: Path, block: str) -> Path:
     return run / "work" / f"{block}.parquet"
 
 
+def _is_answered(run: Path, block: str) -> bool:
+    """A block with a fault is tried again, since the fault may have been the machine's."""
+    path = _answers_path(run, block)
+    return path.exists() and not len(pq.read_table(path, columns=["fault"]).drop_null())
+
+
 def _answer_block(run: Path, spec: AgentSpec, settings: Settings, job: tuple[str, Contexts]) -> int:
     name, block = job
     agent = seat(spec.build(), "", settings)
     rows, layers = [], []
     for key, responses in zip(block, _answers(agent, list(block.values())), strict=True):
-        for trial, response in zip(block[key], responses, strict=False):
+        for response in responses:
             try:
-                if isinstance(response, Exception):
-                    raise response
-                check_measures(measures := response.measures or {}, agent.measures)
-                kept = checked_layers(response.layers, settings.record)
-            except Exception as error:  # reported when a subject reaches this trial; the others finish
-                rows.append(
-                    {"key": key, "fault": f"{describe(error)} (while reading ahead from {trial.stimulus!r})"}
-                )
-                continue
-            odds = None if response.probabilities is None else list(map(float, response.probabilities))
-            values = [
-                None if (value := measures.get(one)) is None else float(value) for one in agent.measures
-            ]
-            rows.append(
-                {"key": key, "choice": response.choice, "odds": odds, "values": values, "row": len(layers)}
-            )
+                answer, kept = _checked(agent, response)
+            except Exception as error:  # reported when a subject reaches this trial, so the others finish
+                answer, kept = {"fault": describe(error)}, {}
+            rows.append(answer | {"key": key})
             layers.append(kept)
-    if settings.record and layers:
-        write_layers(run, name, layers)
-    numbers = pa.list_(pa.float64())
-    schema = {
-        "key": "string",
-        "fault": "string",
-        "choice": "string",
-        "odds": numbers,
-        "values": numbers,
-        "row": "int64",
-    }
-    write_part(_answers_path(run, name), pa.Table.from_pylist(rows, pa.schema(schema)))
-    return sum(map(len, block.values()))
+    if sound := next(filter(None, layers), None):
+        gap = {layer: np.full_like(values, np.nan) for layer, values in sound.items()}
+        write_layers(run, name, [kept or gap for kept in layers])
+    write_part(_answers_path(run, name), pa.Table.from_pylist(rows, ANSWERS))
+    return len(rows)
+
+
+def _checked(agent: Agent, response: Response | Exception) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    if isinstance(response, Exception):
+        raise InputError(f"while reading this context ahead: {describe(response)}")
+    check_measures(measures := response.measures or {}, agent.measures)
+    odds = None if response.probabilities is None else list(map(float, response.probabilities))
+    values = [None if (value := measures.get(name)) is None else float(value) for name in agent.measures]
+    answer = {"choice": response.choice, "odds": odds, "values": values}
+    return answer, checked_layers(response.layers, agent.record)
 
 
 def _answers(agent: Agent, block: list[list[Trial]]) -> list[list[Any]]:
-    """The responses to each context or, for one on which the agent raises, the exception."""
+    """The responses to each context or, throughout one on which the agent raises, the exception."""
     try:
         answers: list[list[Any]] = agent.look_ahead(block)
         if list(map(len, answers)) != list(map(len, block)):
@@ -130,7 +131,9 @@ def _answers(agent: Agent, block: list[list[Trial]]) -> list[list[Any]]:
     except MemoryError:
         raise
     except Exception as error:
-        return [[error]] if len(block) == 1 else [_answers(agent, [context])[0] for context in block]
+        if len(block) == 1:
+            return [[error] * len(block[0])]
+        return [_answers(agent, [context])[0] for context in block]
 
 
 @lru_cache(maxsize=1)
@@ -162,10 +165,8 @@ def with_answers(run: Path, stamp: str, subject: str, plan: Plan, rows: Iterable
     stored = _stored_answers(run, stamp)
     for key, together in contexts(rows):
         block, answers, start, stop = stored[key]
-        columns = (
-            answers[name][start:stop].to_pylist() for name in ("fault", "choice", "odds", "values", "row")
-        )
-        for row, fault, choice, odds, values, at in zip(together, *columns, strict=False):
+        columns = (answers[name][start:stop].to_pylist() for name in ("fault", "choice", "odds", "values"))
+        for at, row, fault, choice, odds, values in zip(range(start, stop), together, *columns, strict=True):
             if fault:
                 raise AgentError(f"Subject {subject}, trial {row.nth}: {fault}")
             layers: Any = Stored(block, at)

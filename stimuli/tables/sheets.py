@@ -46,8 +46,10 @@ def delimited_rows(path: Path) -> Rows:
             literal = quoted and _quotes_are_text(islice(file, top, None), separator)
             file.seek(0)
             quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
-            reader = csv.reader(file, delimiter=separator, quoting=quoting, strict=True)
-            yield from reader
+            spaced = top < len(lines) and lines[top].count(separator) == lines[top].count(separator + " ") > 0
+            yield from csv.reader(
+                file, delimiter=separator, quoting=quoting, skipinitialspace=spaced, strict=True
+            )
     except UnicodeError:
         raise InputError(
             f"{path} is not UTF-8 or UTF-16 text, so its letters cannot be told for sure. "

@@ -21,6 +21,7 @@ from .sources import BATCH, Source, batches, natural, source_name
 from .survey import Agreement, Survey, check_onsets
 
 GROUP = 8192  # trials in a row group of the spool
+SUMMARIES = ("total", "totals", "sum", "mean", "average")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class TrialTable:
     subjects: dict[str, range]  # positions in the spool
     labels: dict[str, dict[str, str]]  # target and response -> each value -> its first place
     sentences: bool  # most stimuli have several words
+    plain_rewards: bool  # as far as the table says, subjects got 1 for the target and 0 otherwise
     notes: tuple[str, ...]
 
     def read(self, columns: Sequence[str], subject: str | None = None) -> Iterator[pa.Table]:
@@ -68,6 +70,9 @@ def spool_trials(source: Source, options: TableOptions, path: Path, taken: Seque
 
         keys = [_sort_key(shelf, survey, column, name) for column in options.order_by]
         counts = sum(np.bincount(part, minlength=len(survey.subjects)) for part in subjects)
+        last = next(reversed(survey.subjects))
+        if len(counts) > 1 and counts[-1] == 1 and last.casefold() in SUMMARIES:
+            raise InputError(f"{name} ends in a '{last}' row. Remove it, or add --where 'subject!={last}'.")
         order = _order(subjects, keys)
         schema = survey.convert(shelf.get(0)[:0]).schema
         digest.update(repr(schema.names).encode())
@@ -94,6 +99,7 @@ def spool_trials(source: Source, options: TableOptions, path: Path, taken: Seque
         },
         labels={role: _present(values, real) for role, values in survey.labels.items()},
         sentences=survey.phrases > survey.trials / 2,
+        plain_rewards=not agreement.graded and "reward" not in agreement.disputed(),
         notes=(*survey.notes(), *agreement.notes()),
     )
 

@@ -129,7 +129,11 @@ class Agreement:
     compared: dict[str, int] = field(default_factory=lambda: {"correct": 0, "reward": 0})
     contradicted: dict[str, int] = field(default_factory=lambda: {"correct": 0, "reward": 0})
 
+    graded: bool = False  # some reward is neither 0 nor 1
+
     def see(self, trials: pa.Table) -> None:
+        if "reward" in trials.column_names:
+            self.graded |= not set(trials["reward"].unique().to_pylist()) <= {0, 1, None}
         if not {"response", "target"} <= set(trials.column_names):
             return
         right = pc.equal(trials["response"], trials["target"])
@@ -139,16 +143,18 @@ class Agreement:
                 self.compared[role] += len(differs)
                 self.contradicted[role] += pc.sum(differs).as_py() or 0
 
+    def disputed(self) -> list[str]:
+        return [role for role, count in self.contradicted.items() if count > 0.01 * self.compared[role]]
+
     def notes(self) -> list[str]:
         excuse = {
             "correct": "",
             "reward": "Unless rewards were probabilistic or graded, one column is wrong. ",
         }
         return [
-            f"Response and target disagree with '{role}' on {count:,} of {self.compared[role]:,} trials. "
+            f"Response and target disagree with '{role}' on {self.contradicted[role]:,} of {self.compared[role]:,} trials. "
             f"{excuse[role]}Check the response column before you trust a likelihood."
-            for role, count in self.contradicted.items()
-            if count > 0.01 * self.compared[role]
+            for role in self.disputed()
         ]
 
 

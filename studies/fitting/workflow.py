@@ -51,10 +51,11 @@ def fit(
     for name in (along, *(by or ())):
         if name not in (None, "repetition", "nth_trial"):
             find_column(first.trials, str(name))
-    alone = all(row.target is not None or row.rewards for one in design for row in one.rows)
+    alone = design.simulable
     if recover and not alone:
         raise InputError(
-            "Recovery simulates the agents, so every trial needs a target or reward_<choice> columns."
+            "Recovery simulates the agents, so it must know what each response would have earned: give "
+            "reward_<choice> columns, or targets whose reward is always 1 against 0."
         )
     repeats = "stimulus" in first.trials and first.trials["stimulus"].duplicated().mean() > 0.5
     fitted = {name: [space.spec.identity(), space.bounds] for name, space in spaces.items()}
@@ -92,9 +93,7 @@ def fit(
         results["curves"] = learning_curves(runs, along or ("repetition" if repeats else "nth_trial"), by)
         sections.append(reports.simulation_section(results["curves"], alone))
     else:
-        reason = (
-            "The table has neither targets nor a reward for each choice, so the agents cannot be simulated."
-        )
+        reason = "The table does not say what other responses would have earned, so the agents cannot be simulated."
         sections.append(Section("Subjects and fitted agents", [Note(reason)]))
     sections.append(reports.parameter_section(result))
     if recover:

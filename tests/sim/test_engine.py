@@ -260,3 +260,15 @@ def test_another_package_adds_an_agent_and_nothing_heavy_is_loaded(tmp_path):
         "assert not {'torch', 'transformers'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_a_fault_of_the_machine_while_reading_ahead_does_not_stick(tmp_path, monkeypatch):
+    trials = pd.DataFrame({"subject": list("AB"), "stimulus": ["a", "bb"]})
+    sound = Counter.respond
+    with monkeypatch.context() as patch, pytest.raises(sim.AgentError, match="Subject A, trial 1"):
+        patch.setattr(
+            Counter, "respond", lambda self, trial: 1 / (trial.stimulus != "a") and sound(self, trial)
+        )
+        sim.replay(trials, Counter, tmp_path / "run", record="all")
+    run = sim.replay(trials, Counter, tmp_path / "run", record="all", resume=True)
+    assert run.activations("count")[:, 0].tolist() == [1, 2]

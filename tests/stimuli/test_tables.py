@@ -43,6 +43,7 @@ def load(tmp_path):
         (CLEAN.replace("1204", '"1,204"').replace("word,\n", "word,n/a\n"), "utf-8"),
         (CLEAN.replace("\nB", "\nsubject,stimulus,target,rt\nB", 1), "utf-8"),
         (CLEAN.replace("\n", ",\n"), "utf-8"),
+        (CLEAN.replace(",", ", "), "utf-8"),
     ],
 )
 def test_a_file_saved_another_way_gives_the_same_trials(load, text, encoding):
@@ -157,6 +158,7 @@ def test_any_interleaving_keeps_each_subjects_order(tmp_path_factory, rows, orde
         ("stimulus;rt\na;512.5\nb;640,5\n", {}, "row 3: .* decimal comma"),
         (CLEAN.replace("A,dran", ",dran"), {}, "row 3: the subject is empty"),
         (CLEAN + "B,a,b,word,1\nB,c,word,1\nB,d,word,1\n", {}, "row 6 has 5 cells"),
+        (CLEAN + "Total,,,2356.75\n", {}, "ends in a 'Total' row"),
         ("stimulus,stimulus\na,b\n", {}, "more than one column"),
         ("stimulus,onset\na,2\nb,1\n", {}, "row 3: the onset is earlier"),
     ],

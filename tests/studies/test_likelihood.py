@@ -105,3 +105,11 @@ def test_an_agent_without_probabilities_cannot_be_fitted():
 
     with pytest.raises(InputError, match="Subject 1, trial 1: a likelihood needs"):
         studies.fit_likelihood(pd.DataFrame({"stimulus": "x", "response": list("abab")}), Stubborn)
+
+
+def test_agents_are_not_simulated_on_another_scale_of_reward_than_they_were_fitted_to(tmp_path):
+    trials = as_subjects(sim.replay(design(1, blocks=2), "q-learning", tmp_path / "run"))
+    trials["reward"] = 50 * trials["reward"] - 25
+    with pytest.raises(InputError, match="reward_<choice>"):
+        studies.fit(trials, "q-learning", tmp_path / "refused", recover=True)
+    assert "one-step predictions" in studies.fit(trials, "q-learning", tmp_path / "fit").report.read_text()
