@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,11 +15,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..errors import InputError, listing
-from .cells import Spelling, is_missing, parse, require_column
+from .cells import is_missing
+from .consistency import Agreement, check_onsets
 from .options import ROLES, TableOptions
-from .roles import FILE, ROW, find_roles, refuse, to_trials
-from .sources import BATCH, Source, batches, natural, source_name
-from .survey import Agreement, Survey, check_onsets
+from .roles import FILE, ROW, find_roles, to_trials
+from .sorting import Shelf, final_order, sort_key
+from .sources import BATCH, Source, batches, source_name
+from .survey import Survey
 
 GROUP = 8192  # trials in a row group of the spool
 SUMMARIES = ("total", "totals", "sum", "mean", "average")
@@ -55,9 +58,8 @@ def _row_group(path: Path, sha256: str, group: int, columns: tuple[str, ...]) ->
 def spool_trials(source: Source, options: TableOptions, path: Path, taken: Sequence[str] = ()) -> TrialTable:
     """Read `source` once and write its trials to `path`. `taken` are column names that the log needs."""
     name, survey, agreement = source_name(source), Survey(options), Agreement()
-    digest, last_timed = hashlib.sha256(), None
     with TemporaryDirectory(dir=path.parent) as scratch:
-        shelf, subjects = _Shelf(Path(scratch)), []
+        shelf, subjects = Shelf(Path(scratch)), []
         for text in _joined(_trial_batches(source, options, tuple(taken), survey)):
             subjects.append(survey.see(text))
             shelf.put(text)
@@ -65,43 +67,51 @@ def spool_trials(source: Source, options: TableOptions, path: Path, taken: Seque
             raise InputError(f"No row of {name} passes the filter {listing(options.where)}.")
         if survey.unreadable():
             for index in range(len(subjects)):
-                survey.convert(shelf.get(index))
+                survey.convert(shelf.get(index))  # raises, and names the cell
             raise InputError(f"{name} mixes decimal points and decimal commas in one column. Use one mark.")
+        spans = _spans(survey, subjects, name)
+        order = final_order(subjects, [sort_key(shelf, survey, column, name) for column in options.order_by])
+        sha256 = _write(path, shelf, order, survey, agreement)
 
-        keys = [_sort_key(shelf, survey, column, name) for column in options.order_by]
-        counts = sum(np.bincount(part, minlength=len(survey.subjects)) for part in subjects)
-        last = next(reversed(survey.subjects))
-        if len(counts) > 1 and counts[-1] == 1 and last.casefold() in SUMMARIES:
-            raise InputError(f"{name} ends in a '{last}' row. Remove it, or add --where 'subject!={last}'.")
-        order = _order(subjects, keys)
-        schema = survey.convert(shelf.get(0)[:0]).schema
-        digest.update(repr(schema.names).encode())
-        with pq.ParquetWriter(path, schema, compression="zstd", write_statistics=False) as writer:
-            for start in range(0, survey.trials, BATCH):
-                wanted = np.arange(start, min(start + BATCH, survey.trials))
-                trials = survey.convert(shelf.gather(wanted if order is None else order[wanted]))
-                agreement.see(trials)
-                if "onset" in trials.column_names:
-                    last_timed = check_onsets(trials, last_timed)
-                for column in trials.drop_columns([ROW, FILE]).columns:
-                    digest.update(_content(column))
-                writer.write_table(trials, row_group_size=GROUP)
-
-    ends = np.cumsum(counts).tolist()
-    real = survey.real_labels()
     return TrialTable(
         path=path,
         source=name,
-        sha256=digest.hexdigest(),
-        columns=tuple(schema.names[:-2]),
-        subjects={
-            subject: range(a, b) for subject, a, b in zip(survey.subjects, [0, *ends], ends, strict=False)
-        },
-        labels={role: _present(values, real) for role, values in survey.labels.items()},
+        sha256=sha256,
+        columns=tuple(survey.spellings),
+        subjects=spans,
+        labels={role: _present(values, survey.real_labels()) for role, values in survey.labels.items()},
         sentences=survey.phrases > survey.trials / 2,
         plain_rewards=not agreement.graded and "reward" not in agreement.disputed(),
         notes=(*survey.notes(), *agreement.notes()),
     )
+
+
+def _spans(survey: Survey, subjects: list[np.ndarray], source: str) -> dict[str, range]:
+    counts = np.zeros(len(survey.subjects), int)
+    for part in subjects:
+        counts += np.bincount(part, minlength=len(counts))
+    last = next(reversed(survey.subjects))
+    if len(counts) > 1 and counts[-1] == 1 and last.casefold() in SUMMARIES:
+        raise InputError(f"{source} ends in a '{last}' row. Remove it, or add --where 'subject!={last}'.")
+    edges = pairwise([0, *np.cumsum(counts).tolist()])
+    return {subject: range(*edge) for subject, edge in zip(survey.subjects, edges, strict=True)}
+
+
+def _write(path: Path, shelf: Shelf, order: np.ndarray | None, survey: Survey, agreement: Agreement) -> str:
+    """Convert, check and store the trials in their final order, and return their hash."""
+    last_timed = survey.convert(shelf.get(0)[:0])
+    digest = hashlib.sha256(repr(last_timed.column_names).encode())
+    with pq.ParquetWriter(path, last_timed.schema, compression="zstd", write_statistics=False) as writer:
+        for start in range(0, survey.trials, BATCH):
+            wanted = np.arange(start, min(start + BATCH, survey.trials))
+            trials = survey.convert(shelf.gather(wanted if order is None else order[wanted]))
+            agreement.see(trials)
+            if "onset" in trials.column_names:
+                last_timed = check_onsets(trials, last_timed)
+            for column in trials.drop_columns([ROW, FILE]).columns:
+                digest.update(_content(column))
+            writer.write_table(trials, row_group_size=GROUP)
+    return digest.hexdigest()
 
 
 def _content(column: pa.ChunkedArray) -> bytes:
@@ -146,62 +156,3 @@ def _joined(parts: Iterator[pa.Table]) -> Iterator[pa.Table]:
             held = []
     if held:
         yield pa.concat_tables(held, promote_options="default").combine_chunks()
-
-
-class _Shelf:
-    """Batches set aside on disk, from which any trials can be picked."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.starts = [0]
-
-    def put(self, text: pa.Table) -> None:
-        with pa.ipc.new_file(str(self.folder / str(len(self.starts) - 1)), text.schema) as writer:
-            writer.write_table(text)
-        self.starts.append(self.starts[-1] + len(text))
-
-    def get(self, index: int) -> pa.Table:
-        with pa.memory_map(str(self.folder / str(index))) as file:
-            return pa.ipc.open_file(file).read_all()
-
-    def gather(self, positions: np.ndarray) -> pa.Table:
-        homes = np.searchsorted(self.starts, positions, side="right") - 1
-        parts = [
-            self.get(home).take(positions[homes == home] - self.starts[home]) for home in np.unique(homes)
-        ]
-        joined = pa.concat_tables(parts, promote_options="default")
-        return (
-            joined.take(np.argsort(np.argsort(homes, kind="stable")))
-            if (np.diff(homes) < 0).any()
-            else joined
-        )
-
-
-def _order(subjects: list[np.ndarray], keys: list[np.ndarray]) -> np.ndarray | None:
-    """The positions of the trials in their final order, or None if they already lie so."""
-    codes = np.concatenate(subjects)
-    if not keys and (codes[1:] >= codes[:-1]).all():
-        return None
-    return np.lexsort([*reversed(keys), codes])
-
-
-def _sort_key(shelf: _Shelf, survey: Survey, column: str, source: str) -> np.ndarray:
-    """A number for each trial: the column's own, or else the rank of its text, with 2 before 10."""
-    roles = {name: role for role, name in survey.options.columns.items()}
-    parts = []
-    for index in range(len(shelf.starts) - 1):
-        text = shelf.get(index)
-        cells = text[require_column(text.column_names[:-2], roles.get(column, column), source)]
-        problem = f"'{column}' is empty, so the row has no place in the order. Fill it in, or use --where."
-        refuse(text, pc.equal(pc.utf8_trim_whitespace(cells.fill_null("")), ""), problem)
-        parts.append(pc.dictionary_encode(cells.combine_chunks()))
-    coded = pa.chunked_array(parts).unify_dictionaries().combine_chunks()
-    values = coded.dictionary
-    if mark := Spelling().see(values).decimal_mark(survey.proofs()):
-        ranks = parse(values, mark, pa.float64()).to_numpy(zero_copy_only=False)
-        if np.isnan(ranks).any():
-            raise InputError(f"In {source}, '{column}' has missing values, so it cannot order the rows.")
-    else:
-        names = values.to_pylist()
-        ranks = np.argsort(sorted(range(len(names)), key=lambda i: natural(names[i])))
-    return ranks[np.asarray(coded.indices)]

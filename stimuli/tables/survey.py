@@ -1,4 +1,4 @@
-"""What one pass over a trial table learns about it, and the checks that need the whole table."""
+"""What one pass over a trial table learns about it, and so how each column is converted."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -120,56 +120,3 @@ class Survey:
 
     def unreadable(self) -> bool:
         return any(self._mark(name) is None for name in NUMBERS if name in self.spellings)
-
-
-@dataclass
-class Agreement:
-    """Counts the trials on which response and target tell another story than `correct` or `reward`."""
-
-    compared: dict[str, int] = field(default_factory=lambda: {"correct": 0, "reward": 0})
-    contradicted: dict[str, int] = field(default_factory=lambda: {"correct": 0, "reward": 0})
-
-    graded: bool = False  # some reward is neither 0 nor 1
-
-    def see(self, trials: pa.Table) -> None:
-        if "reward" in trials.column_names:
-            self.graded |= not set(trials["reward"].unique().to_pylist()) <= {0, 1, None}
-        if not {"response", "target"} <= set(trials.column_names):
-            return
-        right = pc.equal(trials["response"], trials["target"])
-        for role in set(self.compared) & set(trials.column_names):
-            if not pa.types.is_string(trials[role].type):
-                differs = pc.not_equal(right, pc.greater(trials[role], 0)).drop_null()
-                self.compared[role] += len(differs)
-                self.contradicted[role] += pc.sum(differs).as_py() or 0
-
-    def disputed(self) -> list[str]:
-        return [role for role, count in self.contradicted.items() if count > 0.01 * self.compared[role]]
-
-    def notes(self) -> list[str]:
-        excuse = {
-            "correct": "",
-            "reward": "Unless rewards were probabilistic or graded, one column is wrong. ",
-        }
-        return [
-            f"Response and target disagree with '{role}' on {self.contradicted[role]:,} of {self.compared[role]:,} trials. "
-            f"{excuse[role]}Check the response column before you trust a likelihood."
-            for role in self.disputed()
-        ]
-
-
-def check_onsets(trials: pa.Table, last: pa.Table | None) -> pa.Table | None:
-    """Refuse onsets that run backwards, except where a subject, context or file begins.
-
-    Returns the last timed trial, to be passed in with the next batch.
-    """
-    timed = pa.concat_tables(
-        [part for part in (last, trials.filter(trials["onset"].is_valid())) if part] or [trials[:0]]
-    )
-    if len(timed) > 1:
-        backwards = pc.less(timed["onset"][1:], timed["onset"][:-1])
-        for name in {"subject", "context", FILE} & set(timed.column_names):
-            backwards = pc.and_(backwards, pc.equal(timed[name][1:], timed[name][:-1]))
-        problem = "the onset is earlier than the one before. Sort with --order-by onset or, if a new block "
-        refuse(timed[1:], backwards, problem + "starts here, map its column with --column context=NAME.")
-    return timed[-1:] if len(timed) else None
