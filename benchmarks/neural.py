@@ -64,7 +64,7 @@ def predictivity(rows: int, units: int, target: float, context: Context, repeate
         return np.append(r.mean(axis=0), np.median(r, axis=1).mean())
 
     seconds, r = timed(ours, repeats=5)
-    agreement = _agreement("each unit's r", r, np.append(peer["units"], peer["score"]), 1e-3)
+    agreement = _agreement("each unit's r", r, np.append(peer["units"], peer["score"]), 1e-6)
     work = f"Linear predictivity, {WIDTH} features, {rows:,} x {units:,}"
     return Result(work, BRAINSCORE, float(peer["seconds"]), seconds, target, agreement)
 

@@ -79,6 +79,9 @@ def score(
             print(f"{measure:<24}{value:8.4f}   {remark}".rstrip())
         print(f"\nProtocol: {result.protocol.name}. Layer: {result.layer}. {result.method}\n")
         show(result.layers.dropna(axis=1, how="all"))
+        print(
+            "" if out else "\nFor a report, and the scores of each subject, region and unit, add --out DIR."
+        )
     for note in result.notes:
         logging.getLogger("trialsim").warning(note)
     if out:
@@ -92,9 +95,7 @@ def data(
     trials: Annotated[
         Path | None, Option(metavar="FILE", help="Write the trial table, as .csv or .parquet.")
     ] = None,
-    speech: Annotated[
-        bool, Option("--speech", help="With --trials: naturalstories as it was spoken.")
-    ] = False,
+    speech: Annotated[bool, Option("--speech", help="With --trials: the words as they were spoken.")] = False,
 ) -> None:
     """List, download and verify the public data sets."""
     from ..stimuli import datasets

@@ -1,7 +1,8 @@
 """Which row of the responses belongs to which trial. What is ambiguous is refused."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,16 @@ import pandas as pd
 
 from ...stimuli.datasets import Responses
 from ...stimuli.errors import InputError, listing
-from ...stimuli.tables.cells import match_column, require_column, typed
-from .samples import Samples, codes
+from ...stimuli.tables.cells import typed
+from .keys import Key, comparable, find_key
+from .labels import codes, places
+from .samples import Samples
 
-Key = dict[str, str]  # a column of the trials -> the responses' name for it
+UNNAMED = "1"  # the subject of a trial table that has no such column
 
 
 class Take(NamedTuple):
-    """One subject's responses: values[rows][:, columns] belong to `samples`, and to `units` of the alignment."""
+    """One subject's responses: values[rows][:, columns] belong to `samples`, and to the alignment's `units`."""
 
     subject: str
     columns: np.ndarray
@@ -34,225 +37,147 @@ class Alignment:
     notes: list[str]
 
 
-def align(samples: Samples, responses: Responses, key: Sequence[str] = ()) -> Alignment:
-    """Match rows by `key`, or else by the columns that the two tables share, or else by position."""
-    pairs = _named_key(samples, responses, key) if key else _shared_key(samples, responses)
-    ours, theirs = _key_codes(samples, responses, pairs)
-    responses, theirs, notes = _without_repetitions(responses, theirs, pairs)
-    matcher = _Matcher(samples, responses, pairs, ours, theirs)
+def align(samples: Samples, responses: Responses, names: Sequence[str] = ()) -> Alignment:
+    """Match rows by the named columns, or else by those that the tables share, or else by position."""
+    key = find_key(samples, responses, names)
+    if averaged := _mean_of_repetitions(responses, key):
+        responses, key = averaged, find_key(samples, averaged, names)
+    matcher = _Matcher(samples, responses, key)
+    matcher.match_all()
 
-    takes, count = [], 0
-    for subject, columns, rows, found in matcher.matches():
-        takes.append(Take(subject, columns, rows, found, np.arange(count, count := count + len(columns))))
-    units = pd.concat(responses.units.iloc[take.columns].assign(subject=take.subject) for take in takes)
+    units = pd.concat(responses.units.iloc[one.columns].assign(subject=one.subject) for one in matcher.takes)
     units = units.assign(region=units.get("region", units["unit"]), network=units.get("network", ""))
     units = units[["subject", "unit", "region", "network"]].reset_index(drop=True)
-
-    by = listing(pairs.values())
-    if matcher.by_position:
-        agreeing = (
-            f"they agree in {by}, which does not tell all rows apart" if pairs else "they share no column"
-        )
-        notes.append(
-            f"Responses and {samples.noun} were aligned by position: {agreeing}. To check it, use --key."
-        )
-    method = f"Responses are aligned by {'position' if matcher.by_position else by}."
-    return Alignment(responses, takes, units, method, [*responses.notes, *notes, *matcher.notes(takes)])
+    method = f"Responses are aligned by {'position' if matcher.by_position else key}."
+    if len(samples.subjects) == 1 < len(matcher.takes):
+        method += " Every subject is taken to have seen the trials of the run's one subject."
+    return Alignment(responses, matcher.takes, units, method, [*responses.notes, *matcher.notes()])
 
 
-def find_trial_column(samples: Samples, name: str) -> str | None:
-    """A column of the trials, by its name there or by the one that it had before it was given a role."""
-    roles = {old.casefold(): role for role, old in samples.mapping.items() if role in samples.columns}
-    return roles.get(name.casefold()) or match_column(samples.columns, name, "the trials")
-
-
-def _named_key(samples: Samples, responses: Responses, key: Sequence[str]) -> Key:
-    pairs = {}
-    for ours, _, theirs in (entry.partition("=") for entry in key):
-        column = find_trial_column(samples, ours) or require_column(
-            samples.columns, ours, str(samples.run.path)
-        )
-        pairs[column] = require_column(responses.rows, theirs or ours, responses.source)
-    return pairs
-
-
-def _shared_key(samples: Samples, responses: Responses) -> Key:
-    if responses.key and all(find_trial_column(samples, name) for name in responses.key):
-        pairs = _named_key(samples, responses, responses.key)
-        return pairs | (
-            {"stimulus": "stimulus"} if "stimulus" in samples.columns and "stimulus" in responses.rows else {}
-        )
-    pairs = {ours: name for name in responses.rows if (ours := find_trial_column(samples, name))}
-    if "stimulus" in samples.columns and "stimulus" not in pairs:
-        # The stimuli may stand under another name, such as `sentence`.
-        shown = samples.columns["stimulus"].str.strip()
-        for name, cells in responses.rows.drop(columns=list(pairs.values())).items():
-            if cells.astype("str").str.strip().isin(shown).mean() > 0.5 and cells.nunique() > 2:
-                pairs["stimulus"] = name
-    return pairs
-
-
-def _key_codes(samples: Samples, responses: Responses, pairs: Key) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each sample and for each row of responses, equal where their keys are."""
-    count = len(samples.columns)
-    columns = [
-        _comparable(samples.columns[ours], responses.rows[theirs], numeric=ours != "stimulus")
-        for ours, theirs in pairs.items()
-        if ours != "subject"
-    ]
-    both = codes(np.zeros(count + len(responses.rows)), *columns)
-    return both[:count], both[count:]
-
-
-def _comparable(ours: pd.Series, theirs: pd.Series, numeric: bool = True) -> pd.Series:
-    """Two columns end to end: as numbers, so that 1 is 1.0 and 01, unless that would confuse two labels."""
-    texts = [side.astype("str").fillna("").str.strip().reset_index(drop=True) for side in (ours, theirs)]
-    if numeric:
-        values = [
-            pd.to_numeric(typed(text.to_frame("key"))["key"], errors="coerce").round(6) for text in texts
-        ]
-        if all(a.nunique(dropna=False) == b.nunique() for a, b in zip(values, texts, strict=True)):
-            return pd.concat(values) if pd.concat(values).notna().any() else pd.concat(texts)
-    return pd.concat(texts)
-
-
-def _subjects(responses: Responses, pairs: Key) -> pd.Series | None:
-    """Each row's subject, if the responses have rows for each."""
-    name = pairs.get("subject") or match_column(responses.rows, "subject", responses.source)
-    if name is None or "subject" in responses.units:
+def _mean_of_repetitions(responses: Responses, key: Key) -> Responses | None:
+    """BrainIO files have a row for each repetition of a stimulus. Where the trials do not, take the mean."""
+    if not key.pairs or "repetition" not in responses.rows or "repetition" in key.pairs.values():
         return None
-    subjects = responses.rows[name].astype("str").fillna("").str.strip()
-    if (empty := subjects == "").any():
-        raise InputError(
-            f"{responses.source}, row {subjects.index[empty][0]}: the subject is empty. Fill it in."
-        )
-    return subjects
+    same = codes(key.theirs) if key.subjects is None else codes(key.theirs, key.subjects)
+    first = np.unique(same, return_index=True)[1]
+    if len(first) == len(same) or codes(same, responses.rows["repetition"]).max() + 1 < len(same):
+        return None
+    means = pd.DataFrame(responses.values).groupby(same).mean().to_numpy()
+    notes = (*responses.notes, f"Repetitions were averaged, from {len(same):,} rows to {len(first):,}.")
+    return replace(responses, values=means, rows=responses.rows.iloc[first], notes=notes)
 
 
-def _without_repetitions(
-    responses: Responses, key: np.ndarray, pairs: Key
-) -> tuple[Responses, np.ndarray, list[str]]:
-    """BrainIO files have a row for each repetition of a stimulus. Where the trials do not, take their mean."""
-    subjects = _subjects(responses, pairs)
-    same = key if subjects is None else codes(key, subjects)
-    first = np.sort(np.unique(same, return_index=True)[1])
-    repeated = "repetition" in responses.rows and "repetition" not in pairs.values()
-    if not (pairs and repeated and len(first) < len(key)) or len(
-        set(codes(same, responses.rows["repetition"]))
-    ) < len(key):
-        return responses, key, []
-    means = pd.DataFrame(responses.values).groupby(same, sort=False).mean().to_numpy()
-    note = f"Repetitions were averaged, from {len(key):,} rows to {len(first):,}."
-    return replace(responses, values=means, rows=responses.rows.iloc[first]), key[first], [note]
-
-
+@dataclass
 class _Matcher:
-    def __init__(
-        self, samples: Samples, responses: Responses, pairs: Key, ours: np.ndarray, theirs: np.ndarray
-    ):
-        self.samples, self.responses, self.pairs, self.ours, self.theirs = (
-            samples,
-            responses,
-            pairs,
-            ours,
-            theirs,
-        )
-        self.own: dict[str, np.ndarray] = samples.columns.groupby("subject", sort=False).indices
-        self.state = samples.facts["state"].to_numpy()
-        self.by_position, self.strangers, self.unanswered = False, list[str](), 0
+    samples: Samples
+    responses: Responses
+    key: Key
+    takes: list[Take] = field(default_factory=list)
+    strangers: list[str] = field(default_factory=list)  # subjects whom the run lacks
+    by_position: bool = False
+    unanswered: int = 0
 
-    def matches(self) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
-        """For each subject of the responses: their name, columns and rows, and those rows' samples."""
+    def match_all(self) -> None:
         rows, columns = (np.arange(size) for size in self.responses.values.shape)
         if "subject" in self.responses.units:
-            owned = self.responses.units.groupby("subject", sort=False).indices
-            people = {name: (units, rows) for name, units in owned.items()}
-        elif (subjects := _subjects(self.responses, self.pairs)) is not None:
-            people = {
-                name: (columns, own) for name, own in subjects.groupby(subjects, sort=False).indices.items()
-            }
-        else:
-            yield from self._unnamed(columns, rows)
-            return
-        names = codes(_comparable(pd.Series(list(self.own)), pd.Series(list(people))))
-        replayed = dict(zip(names, self.own.values(), strict=False))
-        seats = [replayed.get(name) if len(self.own) > 1 else None for name in names[len(self.own) :]]
+            self._named({name: (own, rows) for name, own in places(self.responses.units["subject"]).items()})
+        elif self.key.subjects is not None:
+            self._named({name: (columns, own) for name, own in places(self.key.subjects).items()})
+        elif len(self.samples.subjects) == 1 or len(rows) != len(self._states):
+            self._take("all", columns, *self._match(self._anyone, rows))  # one person, or a mean over people
+        else:  # a row for each row of the trial table
+            table_row = self.samples.facts["table_row"]
+            rows, found = self._match(np.argsort(table_row.to_numpy()) if table_row.is_unique else rows, rows)
+            for name, own in places(self.samples.columns["subject"].iloc[found]).items():
+                self._take(name, columns, rows[own], found[own])
+
+    def notes(self) -> Iterator[str]:
+        noun, used = self.samples.noun, np.concatenate([take.rows for take in self.takes])
+        if self.by_position:
+            reason = (
+                f"{self.key} agrees, but cannot tell all rows apart"
+                if self.key.pairs
+                else "they share no column"
+            )
+            yield f"Responses and {noun} were aligned by position: {reason}. To check it, give them a --key."
+        if self.strangers:
+            yield f"These subjects are not in the run, and were left out: {listing(self.strangers)}."
+        elif len(left := np.delete(self.responses.rows.index, used)):
+            yield f"{len(left):,} row(s) of responses match no trial, and were left out: {listing(left, 5)}."
+        if self.unanswered:
+            yield f"Up to {self.unanswered:,} of a subject's {noun} have no row of responses."
+
+    @cached_property
+    def _states(self) -> np.ndarray:
+        return self.samples.facts["state"].to_numpy()
+
+    @cached_property
+    def _anyone(self) -> np.ndarray:
+        """The first subject's samples if all subjects' are the same, and otherwise all samples."""
+        first, *others = self.samples.subjects.values()
+        alike = all(np.array_equal(self._states[first], self._states[other]) for other in others)
+        return first if alike else np.arange(len(self._states))
+
+    def _take(self, subject: str, columns: np.ndarray, rows: np.ndarray, samples: np.ndarray) -> None:
+        start = self.takes[-1].units[-1] + 1 if self.takes else 0
+        self.takes.append(Take(subject, columns, rows, samples, start + np.arange(len(columns))))
+
+    def _named(self, people: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
+        """Each subject gets their own trials from the run. If it knows none of them, they share its trials."""
+        replayed = self.samples.subjects
+        names = codes(comparable(pd.Series(list(replayed)), pd.Series(list(people))))
+        known = dict(zip(names, replayed.values(), strict=False))
+        # One person's trials may stand for everyone's, unless a key such as a trial's number could hide a difference.
+        checked = self.key.subjects is None or "stimulus" in self.key.pairs
+        if len(replayed) == 1 and (checked or UNNAMED in replayed):
+            known = {}
+        seats = [known.get(name) for name in names[len(replayed) :]]
         for (name, (columns, rows)), seat in zip(people.items(), seats, strict=True):
             if seat is None and any(other is not None for other in seats):
                 self.strangers.append(name)
             else:
-                yield name, columns, *self._match(self._everyone() if seat is None else seat, rows)
-
-    def notes(self, takes: list[Take]) -> Iterator[str]:
-        used = np.concatenate([take.rows for take in takes])
-        if self.strangers:
-            yield f"These subjects are not in the run, and were left out: {listing(self.strangers)}."
-        elif len(left := np.delete(self.responses.rows.index, used)):
-            yield f"{len(left):,} rows of responses match no trial, and were left out (rows {listing(left, 5)})."
-        if self.unanswered:
-            yield f"Up to {self.unanswered:,} {self.samples.noun} of a subject have no row of responses."
-
-    def _unnamed(
-        self, columns: np.ndarray, rows: np.ndarray
-    ) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
-        """Responses with no subject: a mean over people, or else a row for each trial of each subject."""
-        if len(self.own) == 1 or len(rows) != len(self.state):
-            yield "all", columns, *self._match(self._everyone(), rows)
-            return
-        table_row = self.samples.facts["table_row"]
-        in_file = np.argsort(table_row.to_numpy()) if table_row.is_unique else np.arange(len(table_row))
-        rows, found = self._match(in_file, rows)
-        for name, own in self.own.items():
-            if (theirs := np.isin(found, own)).any():
-                yield name, columns, rows[theirs], found[theirs]
-
-    def _everyone(self) -> np.ndarray:
-        """The first subject's samples if all subjects' are the same, and otherwise all samples."""
-        first, *others = self.own.values()
-        alike = all(np.array_equal(self.state[first], self.state[other]) for other in others)
-        return first if alike else np.arange(len(self.state))
+                self._take(name, columns, *self._match(self._anyone if seat is None else seat, rows))
 
     def _match(self, candidates: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have a sample among the candidates, and those samples."""
-        theirs = self.theirs[rows]
-        if np.array_equal(self.ours[candidates], theirs):
-            if len(set(theirs)) < len(theirs):
-                self._allow_position(rows, candidates)
+        key, theirs, labels = self.key, pd.Index(self.key.theirs[rows]), self.responses.rows.iloc[rows]
+        source, noun = self.responses.source, self.samples.noun
+        if np.array_equal(key.ours[candidates], theirs):
+            if not theirs.is_unique:
+                self._allow_position(labels)
             return rows, candidates
-        source, noun, by = self.responses.source, self.samples.noun, listing(self.pairs.values())
-        if not set(self.pairs) - {"subject"}:
+        if not set(key.pairs) - {"subject"}:
             raise InputError(
-                f"{source} has {len(rows):,} rows for {len(candidates):,} {noun}, and no column in common with "
-                f"them. Add one of {listing(self.samples.columns)}, or pair two with --key TRIALS=RESPONSES."
+                f"{source} has {len(rows):,} rows for {len(candidates):,} {noun}, and no column to align them "
+                f"by. Add one of {listing(self.samples.columns)}, or pair two with --key TRIALS=RESPONSES."
             )
-        if (twice := pd.Index(theirs).duplicated(keep=False)).any():
-            same = self.responses.rows.index[rows[theirs == theirs[twice][0]]]
+        if not theirs.is_unique:
+            same = labels.index[theirs == theirs[theirs.duplicated()][0]]
             raise InputError(
-                f"{source}, rows {listing(same, 4)} have the same {by}, so their {noun} cannot be told apart. "
-                "Add a column that does (a subject, or a position), and name it in --key."
+                f"{source}, rows {listing(same, 4)} have the same {key}, so their {noun} cannot be told apart. "
+                "Add a column that does, such as subject or nth_trial."
             )
-        candidates = candidates[~pd.Index(codes(self.ours[candidates], self.state[candidates])).duplicated()]
-        ours = pd.Index(self.ours[candidates])
-        if (unclear := np.isin(theirs, ours[ours.duplicated()])).any():
+        candidates = candidates[~pd.Index(codes(key.ours[candidates], self._states[candidates])).duplicated()]
+        ours = pd.Index(key.ours[candidates])
+        if len(unclear := labels.index[theirs.isin(ours[ours.duplicated()])]):
             raise InputError(
-                f"{source}, row {self.responses.rows.index[rows[unclear][0]]}: its {by} fits several {noun} in "
-                "which the agent's state differs. Add a column that tells them apart, such as subject or nth_trial."
+                f"{source}, row {unclear[0]}: its {key} fits several {noun} in which the agent's state differs. "
+                "Add a column that tells them apart, such as subject or nth_trial."
             )
-        candidates, ours = candidates[~ours.duplicated()], ours.drop_duplicates()
-        found = ours.get_indexer(theirs)
+        candidates, found = candidates[~ours.duplicated()], ours.drop_duplicates().get_indexer(theirs)
         if (count := (found >= 0).sum()) <= min(len(rows), len(candidates)) / 2:
-            row = self.responses.rows.iloc[rows[found < 0][0]]
+            row = labels[found < 0].iloc[0][list(key.pairs.values())]
             raise InputError(
-                f"Only {count:,} of {len(rows):,} rows of {source} match the run's {noun} by {by}. Row {row.name} "
-                f"({listing(row[list(self.pairs.values())])}) does not. Check the file, or choose other --key columns."
+                f"Only {count:,} of {len(rows):,} rows of {source} match the run's {noun} by {key}. "
+                f"Row {row.name} ({listing(row)}) does not. Check the file, or choose other --key columns."
             )
         self.unanswered = max(self.unanswered, len(candidates) - count)
         return rows[found >= 0], candidates[found[found >= 0]]
 
-    def _allow_position(self, rows: np.ndarray, candidates: np.ndarray) -> None:
+    def _allow_position(self, labels: pd.DataFrame) -> None:
         """Refuse to go by position where there is a sign that the two orders differ."""
         self.by_position = True
-        if "stimulus" in self.pairs:
+        if "stimulus" in self.key.pairs:
             return
         source, table = self.responses.source, self.samples.run.manifest["table"]
         if table and table["options"]["order_by"] and self.samples.noun == "trials":
@@ -260,12 +185,9 @@ class _Matcher:
                 f"The trials were sorted by --order-by, so the order of the rows of {source} is not known. "
                 "Give it a column of the trial table, and name that in --key."
             )
-        for name, cells in typed(self.responses.rows.iloc[rows]).select_dtypes("number").items():
-            if (
-                (np.diff(np.sort(cells)) == 1).all()
-                and not cells.is_monotonic_increasing
-                and name not in self.pairs.values()
-            ):
+        others = typed(labels.drop(columns=list(self.key.pairs.values())))
+        for name, cells in others.select_dtypes("number").items():
+            if (np.diff(np.sort(cells)) == 1).all() and not cells.is_monotonic_increasing:
                 raise InputError(
                     f"By its column '{name}', the rows of {source} are not in order, and no shared column can "
                     f"align them. If it counts the trials from 1, use --key nth_trial={name}."

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -96,8 +97,11 @@ def extrapolation(
     observed = np.array([nan_mean(samples, axis=0) for samples in scores.values()])
     fit = Extrapolation(np.array(list(scores)), observed, *extrapolate(scores))
     if cache:
-        with sealed(path) as draft:
-            safetensors.numpy.save_file(fit._asdict(), draft)
+        with (
+            suppress(OSError),
+            sealed(path) as draft,
+        ):  # a cache that cannot be written must not lose the result
+            draft.write_bytes(safetensors.numpy.save(fit._asdict()))
     return fit
 
 

@@ -41,7 +41,7 @@ def describe(divider: Divider, fits: Fits) -> str:
         said.append(f"Pooling within a stimulus: {info['pool']}.")
     if scanner := samples.run.manifest["scanner"]:
         said.append(
-            f"Scans come every {scanner['tr']:g} s and lag by {scanner['lag']:g} s; pooling within one: {fits.pool}."
+            f"Scans come every {scanner['tr']:g} s and lag by {scanner['lag']:g} s; pooling within one: {samples.pool}."
         )
     return " ".join(said)
 
@@ -56,9 +56,9 @@ def cautions(score: Score, samples: Samples) -> Iterator[str]:
         yield "There is one subject, or one mean over subjects. An error over subjects needs two, and a ceiling three."
     if score.r <= score.baseline_r:
         yield "The agent predicts no better than position and word rate alone."
-    if protocol.shuffled:
+    if not np.isnan(score.oasm_r):
         yield (
-            "Shuffled folds put neighbouring rows on both sides, which inflates scores. "
+            "These folds put neighbouring rows on both sides, which inflates scores. "
             f"A model that knows only which rows are neighbours (OASM) scores {score.oasm_r:.3f}."
         )
     if len(score.layers) > 1 and protocol.layer == "test":

@@ -1,5 +1,6 @@
 """Which rows train and which test. A stimulus that is repeated never stands on both sides."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...stimuli.errors import InputError
+from .labels import codes
 
 FOLDS = 5
 RUNS = 25
@@ -43,12 +45,17 @@ class Layout:
     def of_groups(cls, groups: Iterable[Any]) -> "Layout":
         """Distinct stimuli in the order of presentation, with each group a context."""
         group = np.asarray(groups)
-        context = pd.factorize(group)[0]
+        context = codes(group)
         position = pd.Series(context).groupby(context).cumcount().to_numpy()
         return cls(group, np.arange(len(group)), context, position)
 
     def __len__(self) -> int:
         return len(self.group)
+
+    @property
+    def cuts_contexts(self) -> bool:
+        """Whether neighbours in a context can stand on both sides of a grouped fold."""
+        return not self.margin and codes(self.context, self.group).max() > codes(self.context).max()
 
     def take(self, rows: np.ndarray) -> "Layout":
         arrays = ("group", "item", "context", "position")
@@ -114,7 +121,10 @@ def shuffled_fifths(layout: Layout) -> list[Fold]:
 
 
 def _by_item(layout: Layout, splitter: Any) -> list[Fold]:
-    item = pd.factorize(layout.item)[0]
+    item = codes(layout.item)
     first = np.unique(item, return_index=True)[1]
-    splits = splitter.split(first, layout.group[first])
+    with warnings.catch_warnings(
+        action="ignore", category=UserWarning
+    ):  # of a sentence with under five words
+        splits = list(splitter.split(first, layout.group[first]))
     return [layout.fold(np.flatnonzero(np.isin(item, test))) for _, test in splits]

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from ...stimuli.errors import InputError, listing, suggest
 from ...stimuli.tables.cells import match_column
-from .alignment import Alignment, Take, find_trial_column
+from .alignment import Alignment, Take
 from .folds import MIN_GROUPS, Layout
+from .labels import codes, places, same_sequence
 from .protocols import Protocol
-from .samples import Samples, codes, same_sequence
+from .samples import Samples
 
 MIN_ROWS = 30
 MAX_ROWS = 200_000
-OVERLAP = 0.9  # subjects with this share of their rows in common are fitted together
+MIN_STIMULI = 10
+# The share of their rows that subjects must have in common to be fitted together, and to predict each other.
+OVERLAP = {"fit": 0.9, "ceiling": 0.5}
 
 
 @dataclass(frozen=True)
@@ -40,30 +44,29 @@ class Divider:
         if self.groups and self._labels(self.groups, alignment.takes[0]) is None:
             known = dict.fromkeys([*samples.columns, *alignment.responses.rows])
             raise InputError(f"No column '{self.groups}' can give the groups. {suggest(self.groups, known)}")
-        self.notes: dict[str, None] = {}
+        self.notes: list[str] = []
         self.takes = list(self._by_experiment())
 
-    def parts(self, same_states: bool) -> list[Part]:
-        """Parts whose subjects read the same texts and, with `same_states`, left the agent in the same states."""
+    def parts(self, purpose: Literal["fit", "ceiling"]) -> list[Part]:
+        """Parts whose subjects read the same texts and, for a fit, left the agent in the same states."""
         facts = self.samples.facts
-        identity = codes(facts["slot"], facts["state"]) if same_states else facts["slot"].to_numpy()
+        identity = codes(facts["slot"], facts["state"]) if purpose == "fit" else facts["slot"].to_numpy()
         cohorts: list[tuple[tuple[str, str], np.ndarray, list[Take]]] = []
         for name, take in sorted(self.takes, key=lambda named: -len(named[1].rows)):
             own = identity[take.samples]
             for other, rows, members in cohorts:
-                if other == name and np.isin(own, rows).sum() >= OVERLAP * len(rows):
+                if other == name and np.isin(own, rows).sum() >= OVERLAP[purpose] * len(rows):
                     members.append(take)
                     break
             else:
                 cohorts.append((name, own, [take]))
-        return [
-            self._part(name[0], takes, identity) for name, _, takes in sorted(cohorts, key=lambda one: one[0])
-        ]
+        cohorts.sort(key=lambda cohort: cohort[0])
+        return [self._part(experiment, takes, identity) for (experiment, _), _, takes in cohorts]
 
     def _labels(self, name: str, take: Take, samples: np.ndarray | None = None) -> np.ndarray | None:
         """A column of the trials (at `samples`, if not the take's own), or else of the responses."""
         responses = self.alignment.responses
-        if ours := find_trial_column(self.samples, name):
+        if ours := self.samples.column(name):
             return self.samples.columns[ours].to_numpy()[take.samples if samples is None else samples]
         theirs = match_column(responses.rows, name, responses.source)
         return responses.rows[theirs].to_numpy()[take.rows] if theirs else None
@@ -74,10 +77,8 @@ class Divider:
         skipped, kept = [], 0
         for take in self.alignment.takes:
             labels = self._labels("experiment", take)
-            experiments = (
-                pd.Series("" if labels is None else labels, range(len(take.rows))).astype("str").fillna("")
-            )
-            for experiment, rows in experiments.groupby(experiments).indices.items():
+            experiments = pd.Series("" if labels is None else labels, range(len(take.rows)), "str")
+            for experiment, rows in places(experiments.fillna("")).items():
                 own = values[np.ix_(take.rows[rows], take.columns)]
                 usable = np.fmax.reduce(own) > np.fmin.reduce(own)
                 rows = rows[~np.isnan(own[:, usable]).all(axis=1)]
@@ -94,9 +95,9 @@ class Divider:
                 f"{self.alignment.responses.source} has no such subject."
             )
         if skipped:
-            self.notes[
-                f"Skipped for want of {MIN_ROWS} rows that vary ({len(skipped)}): {listing(skipped)}."
-            ] = None
+            self.notes.append(
+                f"Skipped {len(skipped)} with under {MIN_ROWS} rows that vary: {listing(skipped)}."
+            )
 
     def _part(self, experiment: str, takes: list[Take], identity: np.ndarray) -> Part:
         first = np.unique(identity, return_index=True)[1]  # the first subject's sample stands for all like it
@@ -120,33 +121,40 @@ class Divider:
 
     def _layout(self, rows: pd.DataFrame) -> Layout:
         facts = self.samples.facts.iloc[rows["sample"]]
-        if self.groups and (rows["group"].isna() | (rows["group"] == "")).any():
-            raise InputError(f"The column '{self.groups}' has empty cells, so it cannot give the groups.")
-        label = facts["text"] if rows["group"].isna().any() else rows["group"]
-        # Scikit-learn deals out groups by their sorted labels, so those of a published protocol stay numbers.
-        as_numbers = pd.to_numeric(label, errors="coerce")
-        label = (
-            as_numbers
-            if as_numbers.nunique() == label.nunique() and as_numbers.notna().all()
-            else label.astype("str")
-        ).to_numpy()
-        # Groups with the same stimuli are one, whatever they are called.
-        order = np.argsort(rows["sample"].to_numpy())
-        alike = same_sequence(facts["item"].to_numpy()[order], label[order])[np.argsort(order)]
-        group = label[np.unique(alike, return_index=True)[1]][alike]
+        item, position = facts["item"].to_numpy(), facts["position"].to_numpy()
+        if (count := len(set(item))) < MIN_STIMULI:
+            raise InputError(f"A score needs {MIN_STIMULI} or more different stimuli, and there are {count}.")
+        labels = rows["group"].astype("str")
+        if (labels.fillna("") == "").any():
+            if self.groups:
+                raise InputError(f"The column '{self.groups}' has empty cells, so it cannot give the groups.")
+            labels = facts["text"]  # the table has no context column
+        group = _merged(_sortable(labels), item, np.argsort(rows["sample"].to_numpy()))
         context = codes(facts["text"], facts.groupby(["text", "position"]).cumcount())
-        stratify = self.alignment.responses.running_text
-        layout = Layout(group, facts["item"].to_numpy(), context, facts["position"].to_numpy(), 0, stratify)
+        layout = Layout(group, item, context, position, stratify=self.alignment.responses.running_text)
 
-        count = alike.max() + 1
-        if count >= MIN_GROUPS or self.protocol.shuffled:
+        if (count := len(set(group))) >= MIN_GROUPS or self.protocol.shuffled:
             return layout
         if self.groups:
             raise InputError(
-                f"Folds need {MIN_GROUPS} or more groups with different stimuli, and '{self.groups}' gives {count}. "
-                "Choose other --groups."
+                f"Folds need {MIN_GROUPS} or more groups with different stimuli, and '{self.groups}' gives "
+                f"{count}. Choose other --groups."
             )
         layout = layout.in_stretches()
-        note = f"With only {count} different context(s), folds hold out stretches of consecutive rows"
-        self.notes[f"{note}, and the {layout.margin} rows on each side of them do not train."] = None
+        self.notes.append(
+            f"With only {count} different context(s), folds hold out stretches of consecutive rows, and the "
+            f"{layout.margin} rows on each side of them do not train."
+        )
         return layout
+
+
+def _sortable(labels: pd.Series) -> np.ndarray:
+    """Numbers as numbers, since Brain-Score's folds depend on how the labels sort."""
+    numbers = pd.to_numeric(labels, errors="coerce")
+    return (numbers if numbers.nunique() == labels.nunique() else labels).to_numpy()
+
+
+def _merged(labels: np.ndarray, item: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """One label for all the groups that present the same stimuli, in `order`, whatever they are called."""
+    alike = same_sequence(item[order], labels[order])[np.argsort(order)]
+    return labels[np.unique(alike, return_index=True)[1]][alike]

@@ -6,12 +6,12 @@ from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 from threadpoolctl import ThreadpoolController
 
 from .folds import Fold, Layout, whole_groups
 from .protocols import Protocol
-from .ridge import RANK_CUTOFF, Fit, Spectrum, eigen
+from .ridge import RANK_CUTOFF, Fit, Spectrum
 from .targets import Targets, prepare, standardised
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class CrossValidation:
     def solve(self, spectrum: Spectrum, targets: Targets, nth: int) -> Fit:
         """Fit the nth fold's features, already decomposed, to any targets under that fold."""
         if self.ridge is None:
-            return Fit(spectrum.score(targets, 0))
+            return Fit(spectrum.score(targets, 0), np.array(0), np.array(np.nan))
         return self.ridge.fit(spectrum, targets, self.inner[nth])
 
     def _fit_fold(self, features: np.ndarray, nth: int) -> Fit:
@@ -91,12 +91,17 @@ def _by_features(x: np.ndarray, scatter: np.ndarray, targets: Targets) -> np.nda
 
 
 def _divide(gram: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """pinv(gram) @ columns. Cholesky is ten times as fast as eigenvalues, where it is safe."""
-    factor, failed = lapack.dpotrf(gram.T, lower=True, clean=False)
-    if not failed and lapack.dpocon(factor, lapack.dlange("1", gram.T), uplo="L")[0] > RANK_CUTOFF:
-        return lapack.dpotrs(factor, columns, lower=True)[0]
-    values, vectors = eigen(gram)
-    return vectors @ (vectors.T @ columns / values[:, None])
+    """pinv(gram) @ columns, by a pivoted Cholesky factor, which costs a tenth of the eigenvalues."""
+    factor, pivots, rank, _ = lapack.dpstrf(gram.T, tol=RANK_CUTOFF * np.linalg.norm(gram), lower=True)
+    if rank == 0:
+        return np.zeros_like(columns)
+    head, solution = factor[:rank, :rank], columns[pivots - 1]
+    # Rows past the rank repeat earlier ones. The least norm has no part in the null space that they span.
+    repeats = solve_triangular(head, factor[rank:, :rank].T, lower=True, trans="T", check_finite=False)
+    null = np.linalg.qr(np.vstack([-repeats, np.eye(len(gram) - rank)]))[0]
+    solution -= null @ (null.T @ solution)
+    solution[:rank], solution[rank:] = lapack.dpotrs(head, solution[:rank], lower=True)[0], 0
+    return (solution - null @ (null.T @ solution))[np.argsort(pivots)]
 
 
 @cache

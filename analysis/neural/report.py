@@ -69,7 +69,7 @@ def _layers(score: Score) -> list[Plot | Table]:
     if "rdm" in table:
         axes.plot(depth, table["rdm"], marker="s", color=COLORS[2], label="RDM similarity")
     axes.axhline(score.baseline_r, color=COLORS[1], linestyle="--", label="position and rate")
-    if score.protocol.shuffled:
+    if not math.isnan(score.oasm_r):
         axes.axhline(score.oasm_r, color=COLORS[3], linestyle="-.", label="neighbours only (OASM)")
     if score.ceiling:
         axes.axhline(score.ceiling.value, color="black", linestyle=":", label="ceiling")

@@ -20,7 +20,7 @@ class Score:
         rows chose, and `layer` is the one chosen most often.
     error: the scaled median absolute deviation over subjects, NaN for one subject.
     baseline_r: the same score from position and word rate alone. `gain` is r less this.
-    oasm_r: under shuffled folds, the score from nothing but which rows are neighbours. Otherwise NaN.
+    oasm_r: where folds cut through contexts, the score from nothing but which rows are neighbours, else NaN.
     ratio: r over the ceiling, signed and never clipped. NaN with no ceiling.
     layers: a row for each layer: r, error, the share of folds that chose it, and `rdm` if asked for.
     units: a row for each unit: subject, unit, region, network, r, baseline_r, and ceiling where there is one.
@@ -49,7 +49,7 @@ class Score:
     folds: pd.DataFrame
     controls: pd.DataFrame
     overlap: dict[str, float]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"Score(r={self.r:.4f}, baseline_r={self.baseline_r:.4f}, protocol={self.protocol.name!r})"

@@ -30,14 +30,14 @@ class Spectrum(NamedTuple):
         train, test = features[fold.train], features[fold.test]
         if train.shape[1] >= len(train):
             return cls.of_kernel(train @ train.T, test @ train.T)
-        values, axes = eigen(train.T @ train)
+        values, axes = _eigen(train.T @ train)
         root = np.sqrt(values)
         return cls(values, train @ (axes / root), test @ (axes * root))
 
     @classmethod
     def of_kernel(cls, train: np.ndarray, test: np.ndarray) -> "Spectrum":
         """From X X' and X_test X'."""
-        values, basis = eigen(train)
+        values, basis = _eigen(train)
         return cls(values, basis, test @ basis)
 
     def score(self, targets: Targets, alpha: float) -> np.ndarray:
@@ -45,7 +45,7 @@ class Spectrum(NamedTuple):
         return targets.score(self.reach / (self.values + alpha), self.basis)
 
 
-def eigen(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _eigen(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvalues that are not 0, and their vectors."""
     values, vectors = np.linalg.eigh(gram)
     kept = values > RANK_CUTOFF * max(values[-1], 0)
@@ -56,8 +56,8 @@ class Fit(NamedTuple):
     """Held-out r for each unit, with the penalty and its squared error in the inner folds."""
 
     r: np.ndarray
-    alpha: np.ndarray | float = 0.0
-    inner_error: np.ndarray | float = np.nan
+    alpha: np.ndarray
+    inner_error: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,10 @@ class Ridge:
     grouped: bool
 
     def fit(self, spectrum: Spectrum, targets: Targets, inner: list[Fold] | None) -> Fit:
-        errors = inner_errors(spectrum, targets.summary, np.array(self.alphas), inner)
-        best = int(np.argmin(errors))
-        return Fit(spectrum.score(targets, self.alphas[best]), self.alphas[best], errors[best])
+        alphas = np.array(self.alphas)
+        errors = inner_errors(spectrum, targets.summary, alphas, inner)
+        best = errors.argmin()
+        return Fit(spectrum.score(targets, alphas[best]), alphas[best], errors[best])
 
 
 def inner_errors(

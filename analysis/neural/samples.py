@@ -1,6 +1,7 @@
 """A run's recordings as rows that responses can be matched to: trials, or a scanner's samples."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pandas as pd
 from ...sim.log import Run
 from ...stimuli.errors import InputError
 from ...stimuli.sentences import count_from, run_starts, sentence_starts
+from ...stimuli.tables.cells import match_column
+from .labels import codes, places, same_sequence
 
 PICTURES = r"(?i).*\.(png|jpe?g|bmp|gif|tiff?|webp)"
 WHOLE = 3  # words, from which a stimulus is an item in itself and not a piece of a sentence
@@ -17,17 +20,19 @@ WHOLE = 3  # words, from which a stimulus is an item in itself and not a piece o
 class Samples:
     """A row for each recording, by subject and in the order of presentation.
 
-    columns: the trial table's. A scanner's samples have `sample`, `time`, and what a context holds constant.
+    columns: the trial table's. A scanner's samples have what a context holds constant, and `sample` (from 1),
+        `time` (seconds into the scan) and `fragment` (which counts only the samples in which a word ended).
     facts: `text`, equal for contexts with the same stimuli; `position` in the context, from 0; `item`, equal
         for repetitions of a stimulus; `slot`, equal where subjects were at the same point of the same text;
         `state`, equal where the recording is the same; `words`; `letters`; and `table_row`.
-    index: for `Run.activations`.
+    index, pool: for `Run.activations`.
     """
 
     run: Run
     columns: pd.DataFrame
     facts: pd.DataFrame
     index: pd.DataFrame
+    pool: str
 
     @property
     def noun(self) -> str:
@@ -38,14 +43,28 @@ class Samples:
         """Role -> the name that it had in the user's table."""
         return self.run.manifest["table"]["options"]["columns"] if self.run.manifest["table"] else {}
 
-    def activations(self, layer: str, rows: np.ndarray, pool: str) -> np.ndarray:
-        values = self.run.activations(layer, self.index.iloc[rows], pool)
+    @cached_property
+    def subjects(self) -> dict[str, np.ndarray]:
+        return places(self.columns["subject"])
+
+    def column(self, name: str) -> str | None:
+        """A column by its name, or by the one that it had before it was given a role."""
+        roles = {old.casefold(): role for role, old in self.mapping.items() if role in self.columns}
+        return roles.get(name.casefold()) or match_column(self.columns, name, "the trials")
+
+    def activations(self, layer: str, rows: np.ndarray) -> np.ndarray:
+        values = self.run.activations(layer, self.index.iloc[rows], self.pool)
         if not np.isfinite(values).all():
             raise InputError(f"The layer '{layer}' of {self.run.path} has values that are not finite.")
         return values
 
 
-def read_samples(run: Run) -> Samples:
+def read_samples(run: Run, pool: str = "last") -> Samples:
+    if pool != "last" and not run.manifest["scanner"]:
+        raise InputError(
+            f"--pool joins the words of a scanner's sample, and {run.path} has no scanner. "
+            f"To pool within each stimulus, replay with the agent's own pool={pool}."
+        )
     if not run.layers:
         raise InputError(f"{run.path} recorded no layers. Replay it with --record all.")
     trials, index = run.trials(numbered=True).drop(columns=run.manifest["outputs"]), run.recordings()
@@ -58,38 +77,21 @@ def read_samples(run: Run) -> Samples:
     stimulus = (
         trials["stimulus"].str.strip() if "stimulus" in trials else pd.Series(trials.index.astype("str"))
     )
-    words = stimulus.str.count(r"\S+")
+    text = stimulus.where(~stimulus.str.fullmatch(PICTURES) & ("stimulus" in trials), "")
+    words = text.str.count(r"\S+")
     facts = pd.DataFrame(
         {"text": same_sequence(stimulus, starts.cumsum()), "position": count_from(starts) - 1}
     )
     alone = (words >= WHOLE) | stimulus.str.fullmatch(PICTURES) | bool(run.manifest["choices"])
     facts["item"] = _items(stimulus, starts, alone | _is_a_list(stimulus, facts))
-    facts = facts.assign(words=words, letters=stimulus.str.count(r"\S"), table_row=table_row)
-    if "stimulus" not in trials:
-        facts[["words", "letters"]] = 0
+    facts = facts.assign(words=words, letters=text.str.count(r"\S"), table_row=table_row)
 
     if run.manifest["scanner"]:
         trials, facts = _scans(trials, facts, starts.cumsum(), index, run.manifest["scanner"])
     showing = facts.groupby([trials["subject"], "text", "position"]).cumcount()
     facts["slot"] = codes(facts["text"], facts["position"], showing)
     facts["state"] = codes(index["block"], index["row"], index["rows"])
-    return Samples(run, trials, facts, index)
-
-
-def codes(*columns: pd.Series | np.ndarray) -> np.ndarray:
-    """A number for each row, in order of first appearance, that is equal where all the columns are."""
-    code = np.zeros(len(columns[0]), int)
-    for column in columns:
-        part, distinct = pd.factorize(column, use_na_sentinel=False)
-        code = pd.factorize(code * len(distinct) + part)[0]
-    return code
-
-
-def same_sequence(values: pd.Series | np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """A number for each row, equal for all labels whose rows hold the same values in the same order."""
-    label = codes(labels)
-    members = np.split(codes(values)[np.argsort(label, kind="stable")], np.bincount(label).cumsum()[:-1])
-    return pd.factorize(np.array([one.tobytes() for one in members], dtype=object))[0][label]
+    return Samples(run, trials, facts, index, pool)
 
 
 def _items(stimulus: pd.Series, starts: np.ndarray, alone: pd.Series) -> np.ndarray:
@@ -127,4 +129,6 @@ def _scans(
     for name in ("words", "letters"):
         total = np.concatenate([[0], facts[name].cumsum()])
         scans[name] = total[last + 1] - total[before + 1]
+    spoken = pd.Series(last > before)
+    columns["fragment"] = spoken.groupby(context[last]).cumsum().where(spoken)
     return columns, scans.assign(item=codes(scans["text"], scans["position"]))

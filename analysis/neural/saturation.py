@@ -6,7 +6,7 @@ import numpy as np
 
 # From a curve that is flat at two subjects to one that is still straight at hundreds.
 LOG_TAUS = np.linspace(np.log(0.1), np.log(1e4), 97)
-REFINEMENTS = 3
+REFINEMENTS = 6
 CHUNK = 4096  # curves at a time, to stay in the processor's cache
 
 
@@ -60,7 +60,7 @@ def _fit(sizes: np.ndarray, curves: np.ndarray) -> np.ndarray:
         below, above = at(best - step)[1], at(best + step)[1]
         bend = below + above - 2 * error
         moved = best + step * ((below - above) / np.where(bend > 0, 2 * bend, np.inf)).clip(-2, 2)
-        new = at(moved)[1]
-        best, error = np.where(new < error, moved, best), np.minimum(new, error)
-        step /= 4
+        errors = np.array([error, below, above, at(moved)[1]])  # a parabola can miss where v0 is clipped
+        best = np.choose(errors.argmin(axis=0), [best, best - step, best + step, moved])
+        error, step = errors.min(axis=0), step / 2
     return np.array([at(best)[0], np.exp(best)])

@@ -1,7 +1,6 @@
 """`score`: a run and neural responses in, a `Score` out."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...sim.log import RunLike, open_run
+from ...sim.log import Run, RunLike, open_run
 from ...stimuli import datasets
 from ...stimuli.datasets import Responses
 from ...stimuli.errors import InputError, suggest
-from ...stimuli.progress import progress
 from ...stimuli.tables import Source
 from .aggregate import deviation, typical
 from .alignment import align
@@ -23,6 +21,7 @@ from .fits import Fits
 from .overlap import ngram_overlap
 from .parts import Divider
 from .protocols import Protocol, find_protocol
+from .rdm import layer_similarities
 from .result import Score
 from .samples import Samples, read_samples
 
@@ -60,93 +59,91 @@ def score(
     rdm: also compare representational dissimilarity matrices.
     controls: {name: run} of other agents on the same trials, such as untrained ones, to score alike.
     """
-    protocol, key, units, layers = find_protocol(protocol), _listed(key), _listed(units), _listed(layers)
-    samples = read_samples(open_run(run))
-    others = {name: open_run(other) for name, other in (controls or {}).items()}
-    _check(samples, layers, pool, ceiling)
-    for other in others.values():
-        if any(other.manifest[name] != samples.run.manifest[name] for name in ("input_sha256", "scanner")):
-            raise InputError(f"The control {other.path} replayed other trials than {samples.run.path} did.")
+    protocol, key, units = find_protocol(protocol), _listed(key), _listed(units)
+    if not isinstance(ceiling, bool) and not 0 < ceiling <= 1:
+        raise InputError(f"A ceiling is a correlation above 0 and at most 1, not {ceiling}.")
+    samples = read_samples(open_run(run), pool)
+    layers = _layers(samples.run, _listed(layers))
+    others = {name: _control(open_run(other), samples.run) for name, other in (controls or {}).items()}
     responses = _read(responses, samples, units, [groups or "", *(name.split("=")[-1] for name in key)])
     if unit_table is not None:
         responses = responses.described(unit_table)
-    alignment = align(samples, responses, key)
-    divider = Divider(samples, alignment, protocol, groups)
-    subjects = alignment.units["subject"].to_numpy()
 
-    chosen = [layer for layer in samples.run.layers if not layers or layer in layers]
-    fits = Fits(samples, divider.parts(same_states=True), subjects, protocol, chosen, pool)
-    similarity = {"rdm": fits.rdm()} if rdm else {}
-    fits.fit()
-    r, unit_r = fits.overall(fits.chosen), fits.by_unit(fits.chosen)
-    if math.isnan(r):
-        raise InputError(
-            f"No unit of {responses.source} varies within the test folds, so none can be scored."
-        )
+    divider = Divider(samples, align(samples, responses, key), protocol, groups)
+    parts, subjects = divider.parts("fit"), divider.alignment.units["subject"].to_numpy()
+    similarities = layer_similarities(samples, parts, subjects, protocol, layers) if rdm else None
+    fits = Fits(samples, parts, subjects, protocol, layers)
+    if np.isnan(fits.overall(fits.chosen)):
+        raise InputError(f"No unit of {responses.source} varies within a test fold, so none can be scored.")
     limit = _ceiling(divider, subjects) if ceiling is True else Ceiling(float(ceiling)) if ceiling else None
-
-    table = alignment.units.assign(r=unit_r, baseline_r=fits.by_unit(fits.baseline))
-    if limit and limit.units is not None:
-        table["ceiling"] = limit.units
-    unit_layers = fits.by_unit(fits.layer_r)
-    curve = {"layer": chosen, "r": fits.layer_curve(), "error": deviation(unit_layers, subjects)}
-    folds = fits.fold_table()
-    share = folds["layer"].value_counts(normalize=True).reindex(chosen, fill_value=0)
     rivals = {
         name: score(other, responses, protocol=protocol, key=key, groups=groups, pool=pool, ceiling=False).r
-        for name, other in progress(others.items(), label="Controls", unit="runs")
+        for name, other in others.items()
     }
-    result = Score(
-        agent=samples.run.agent,
+    result = _result(divider, fits, limit, similarities, rivals)
+    notes = (*divider.alignment.notes, *divider.notes, *cautions(result, samples))
+    return replace(result, notes=tuple(dict.fromkeys(notes)))
+
+
+def _result(
+    divider: Divider, fits: Fits, ceiling: Ceiling | None, rdm: np.ndarray | None, rivals: dict[str, float]
+) -> Score:
+    responses, protocol = divider.alignment.responses, fits.protocol
+    r, unit_layers, folds = float(fits.overall(fits.chosen)), fits.by_unit(fits.each_layer), fits.fold_table()
+    units = divider.alignment.units.assign(
+        r=fits.by_unit(fits.chosen), baseline_r=fits.by_unit(fits.baseline)
+    )
+    if ceiling and ceiling.units is not None:
+        units["ceiling"] = ceiling.units
+    layers = pd.DataFrame({"layer": fits.layers, "r": fits.overall(fits.each_layer)})
+    layers["error"] = deviation(unit_layers, fits.subjects)
+    layers["chosen"] = [folds["layer"].eq(layer).mean() for layer in fits.layers]
+    controls = pd.DataFrame({"control": list(rivals), "r": list(rivals.values())})
+    return Score(
+        agent=fits.samples.run.agent,
         source=responses.source,
         protocol=protocol,
         method=describe(divider, fits),
         r=r,
-        error=float(deviation(unit_r, subjects)),
-        layer=share.idxmax(),
-        baseline_r=fits.overall(fits.baseline),
-        oasm_r=fits.overall(fits.oasm) if protocol.shuffled else math.nan,
-        ceiling=limit,
-        ratio=_ratio(r, table, limit, per_unit=protocol.name == "paper" and responses.running_text),
-        layers=pd.DataFrame(curve | {"chosen": share.to_numpy()} | similarity),
-        units=table,
-        unit_layers=pd.DataFrame(unit_layers.T, columns=chosen),
+        error=float(deviation(units["r"].to_numpy(), fits.subjects)),
+        layer=fits.layers[layers["chosen"].argmax()],
+        baseline_r=float(fits.overall(fits.baseline)),
+        oasm_r=float(fits.overall(fits.oasm)),
+        ceiling=ceiling,
+        ratio=_ratio(r, units, ceiling, per_unit=protocol.name == "paper" and responses.running_text),
+        layers=layers if rdm is None else layers.assign(rdm=rdm),
+        units=units,
+        unit_layers=pd.DataFrame(unit_layers.T, columns=fits.layers),
         experiments=fits.experiment_table(),
         folds=folds,
-        controls=pd.DataFrame(
-            [(name, other, r - other) for name, other in rivals.items()], columns=["control", "r", "gain"]
-        ),
-        overlap=_overlap(samples, fits),
-        notes=(),
+        controls=controls.assign(gain=r - controls["r"]),
+        overlap=_overlap(fits),
     )
-    return replace(result, notes=(*alignment.notes, *divider.notes, *cautions(result, samples)))
 
 
 def _listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _check(samples: Samples, layers: list[str], pool: str, ceiling: bool | float) -> None:
-    run = samples.run
-    for layer in layers:
+def _layers(run: Run, wanted: list[str]) -> list[str]:
+    """The layers to consider, in order of depth."""
+    for layer in wanted:
         if layer not in run.layers:
             raise InputError(f"{run.path} did not record the layer '{layer}'. {suggest(layer, run.layers)}")
-    if pool != "last" and not run.manifest["scanner"]:
-        raise InputError(
-            f"--pool joins the words of a scanner's sample, and {run.path} has no scanner. "
-            f"To pool within each stimulus, replay with the agent's own pool={pool}."
-        )
-    if not isinstance(ceiling, bool) and not 0 < ceiling <= 1:
-        raise InputError(f"A ceiling is a correlation above 0 and at most 1, not {ceiling}.")
+    return [layer for layer in run.layers if not wanted or layer in wanted]
+
+
+def _control(other: Run, run: Run) -> Run:
+    if any(other.manifest[name] != run.manifest[name] for name in ("input_sha256", "scanner")):
+        raise InputError(f"The control {other.path} replayed other trials than {run.path} did.")
+    if not other.layers:
+        raise InputError(f"The control {other.path} recorded no layers. Replay it with --record all.")
+    return other
 
 
 def _read(source: Responses | Source, samples: Samples, units: list[str], labels: list[str]) -> Responses:
-    if (
-        isinstance(source, str | os.PathLike)
-        and not Path(source).is_file()
-        and str(source).casefold() in datasets.NEURAL
-    ):
-        source = datasets.load_neural(str(source)).responses
+    if isinstance(source, str) and source.casefold() in datasets.NEURAL and not Path(source).is_file():
+        source = datasets.load_neural(source).responses
     if isinstance(source, Responses):
         return source.select(units) if units else source
     shared = [*samples.columns, *samples.mapping.values()]
@@ -156,7 +153,7 @@ def _read(source: Responses | Source, samples: Samples, units: list[str], labels
 def _ceiling(divider: Divider, subjects: np.ndarray) -> Ceiling | None:
     if len(set(subjects)) == 1:
         return None
-    parts = divider.parts(same_states=False)
+    parts = divider.parts("ceiling")
     fits = [
         (part.units, extrapolation(part.values, subjects[part.units], part.layout, divider.protocol))
         for part in parts
@@ -164,7 +161,7 @@ def _ceiling(divider: Divider, subjects: np.ndarray) -> Ceiling | None:
     ]
     if len(fits) < len(parts):
         lack = "The ceiling leaves some out" if fits else "No ceiling"
-        divider.notes[f"{lack}: it needs {MIN_SUBJECTS} or more subjects who saw the same contexts."] = None
+        divider.notes.append(f"{lack}: it needs {MIN_SUBJECTS} or more subjects who saw the same contexts.")
     return summarise(fits, subjects, divider.protocol) if fits else None
 
 
@@ -175,9 +172,8 @@ def _ratio(r: float, units: pd.DataFrame, ceiling: Ceiling | None, per_unit: boo
     return r / ceiling.value if ceiling and ceiling.value > 0 else math.nan
 
 
-def _overlap(samples: Samples, fits: Fits) -> dict[str, float]:
-    if "stimulus" not in samples.columns:
+def _overlap(fits: Fits) -> dict[str, float]:
+    if "stimulus" not in fits.samples.columns:
         return {}
-    part = max(fits.parts, key=lambda part: len(part.samples))
-    stimuli = samples.columns["stimulus"].to_numpy()[part.samples]
-    return ngram_overlap(stimuli, part.layout, fits.protocol.split(part.layout))
+    part, folds = max(zip(fits.parts, fits.folds, strict=True), key=lambda one: len(one[0].samples))
+    return ngram_overlap(fits.samples.columns["stimulus"].to_numpy()[part.samples], part.layout, folds)

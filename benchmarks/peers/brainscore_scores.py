@@ -34,6 +34,9 @@ if task == "predictivity":
         score = metric(features, responses)
         times.append(time.perf_counter() - start)
     seconds = min(times)
+    # Timed in float32, as models give it. Checked in float64: with fewer rows than features, a float32 fit keeps
+    # singular values that are only rounding error, and its r then moves in the second or third decimal.
+    score = metric(assembly(given["features"].astype(float), np.zeros(given["features"].shape[1])), responses)
     units = score.raw.sortby("neuroid_id").mean("split")
 else:
     start = time.perf_counter()

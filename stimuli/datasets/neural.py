@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..errors import InputError, listing, suggest
 from ..presentations import sentence_by_sentence, word_by_word
+from ..tables import find_column
 from .catalogue import DATASETS, Remote
 from .reading import UCL_ERPS, ucl
 from .responses import Responses, read_responses
@@ -50,7 +51,7 @@ def _assembly(path: Path, context: Sequence[str], order: Sequence[str], groups: 
     rows = responses.rows[needed].sort_values(list(order), kind="stable").reset_index(drop=True)
     trials = rows.assign(stimulus=rows["stimulus"].str.strip())
     trials.insert(0, "context", rows[list(context)].astype("str").agg(".".join, axis=1))
-    return NeuralData(trials, replace(responses, key=("stimulus_id",), groups=groups))
+    return NeuralData(trials, replace(responses, key=("stimulus_id", "stimulus"), groups=groups))
 
 
 def _pereira(path: Path) -> NeuralData:
@@ -70,13 +71,20 @@ def _blank(path: Path) -> NeuralData:
     """A trial is the fragment of speech that ended in one scan. The file's responses already lag it by 4 s."""
     order = ("story", "sentence_number_in_story", "part_number_in_sentence")
     data = _assembly(path, ("story",), order, "story")
-    return NeuralData(word_by_word(data.trials, duration=2), replace(data.responses, running_text=True))
+    rows = data.responses.rows  # these two columns let a scanner's samples of the speech be scored as well
+    rows = rows.assign(
+        context=rows["story"], fragment=rows.sort_values(list(order)).groupby("story").cumcount() + 1
+    )
+    return NeuralData(
+        word_by_word(data.trials, duration=2), replace(data.responses, rows=rows, running_text=True)
+    )
 
 
 def _tuckute(path: Path) -> NeuralData:
     responses = read_responses(path, units=["lang_LH_*"])
-    trials = responses.rows.rename(columns={"sentence": "stimulus"})[["item_id", "stimulus"]]
-    return NeuralData(trials.reset_index(drop=True), replace(responses, key=("item_id",)))
+    rows = responses.rows[[find_column(responses.rows, name) for name in ("item_id", "sentence")]]
+    rows = rows.set_axis(["item_id", "stimulus"], axis=1)
+    return NeuralData(rows.reset_index(drop=True), replace(responses, rows=rows))
 
 
 def _tuckute_brainscore(path: Path) -> NeuralData:
@@ -84,10 +92,9 @@ def _tuckute_brainscore(path: Path) -> NeuralData:
 
 
 def _ucl(path: Path) -> NeuralData:
-    words, key = ucl(path), ["context", "position"]
-    responses = read_responses(words[[*key, *UCL_ERPS]], units=UCL_ERPS)
-    responses = replace(responses, source=str(path), key=tuple(key), running_text=True)
-    return NeuralData(words[[*key, "stimulus"]], responses)
+    words, labels = ucl(path), ["context", "position", "stimulus"]
+    responses = read_responses(words[[*labels, *UCL_ERPS]], units=UCL_ERPS)
+    return NeuralData(words[labels], replace(responses, source=str(path), running_text=True))
 
 
 NEURAL: dict[str, Callable[[Path], NeuralData]] = {

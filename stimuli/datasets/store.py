@@ -143,11 +143,9 @@ def _retrieve(remote: Remote, path: Path, place: str) -> Path:
     import pooch  # slow to import, and seldom needed
 
     remedy = f"Get it from {remote.url}, save it as FOLDER/{place}, and set TRIALSIM_DATA to that FOLDER."
-    bar = progress(total=1, label=remote.name, unit="B")
-    transfer = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=TIMEOUT)
     try:
-        with sealed(path) as draft:
-            transfer(remote.url, draft, None)
+        with sealed(path) as draft, progress(total=1, label=remote.name, unit="B") as bar:
+            pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=TIMEOUT)(remote.url, draft, None)
             if not matches(draft, remote.checksum):
                 raise Unavailable(
                     f"{place} arrived with the wrong checksum and was not kept. Try again. {remedy}"

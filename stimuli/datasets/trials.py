@@ -13,21 +13,28 @@ from .neural import NEURAL, load_neural
 from .reading import natural_stories, ucl
 from .store import fetch
 
+BLANK_STORIES = {
+    1: "Boar",
+    2: "Aqua",
+    3: "MatchstickSeller",
+    4: "KingOfBirds",
+    5: "Elvis",
+    6: "MrSticky",
+    7: "HighSchool",
+    9: "Tulips",
+}
+
 
 def load_trials(name: str, speech: bool = False) -> pd.DataFrame:
     """A data set's trials, ready to replay, with reading times where it has them.
 
-    speech: Natural Stories as spoken, with each word's onset and duration, in place of its readers' times.
+    speech: naturalstories or blank2014 as spoken, a row for each word with its onset and duration.
     """
     name, _ = find_dataset(name)
-    if name == "naturalstories":
-        words = fetch(name, "all_stories.tok")
-        if not speech:
-            return natural_stories(words, fetch(name, "processed_RTs.tsv"))
-        timings = {story: fetch(name, f"audio/{story}_aligned.TextGrid") for story in range(1, 11)}
-        return natural_stories_speech(words, timings)
     if speech:
-        raise InputError(f"Only naturalstories has the timings of spoken words; {name} has none.")
+        return _speech(name)
+    if name == "naturalstories":
+        return natural_stories(fetch(name, "all_stories.tok"), fetch(name, "processed_RTs.tsv"))
     if name == "ucl":
         return ucl(fetch(name, "all_measures.csv"))
     if name not in NEURAL:
@@ -46,3 +53,12 @@ def write_trials(name: str, file: str | os.PathLike[str], speech: bool = False) 
     with sealed(path) as draft:
         (trials.to_csv if path.suffix == ".csv" else trials.to_parquet)(draft, index=False)
     return path
+
+
+def _speech(name: str) -> pd.DataFrame:
+    if name not in ("naturalstories", "blank2014"):
+        raise InputError(f"Only naturalstories and blank2014 were spoken; {name} has no word timings.")
+    stories = BLANK_STORIES if name == "blank2014" else {number: str(number) for number in range(1, 11)}
+    timings = {number: fetch("naturalstories", f"audio/{number}_aligned.TextGrid") for number in stories}
+    words = natural_stories_speech(fetch("naturalstories", "all_stories.tok"), timings)
+    return words.assign(context=words["context"].astype(int).map(stories))
