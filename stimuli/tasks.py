@@ -93,11 +93,16 @@ def task_trials(task: str, options: TaskOptions | None = None, find: Finder = fe
     if task == PERPLEXITY:
         splits = {"test": _articles(find("wikitext2", "test.txt"), options.test_words)}
     elif task == NEXT_WORD:
+        test = find("wikitext2", "test.txt")
+        try:
+            training = find("wikitext2", f"{options.train_on}.txt")
+        except Unavailable as error:
+            raise Unavailable(
+                f"{error}{' Or use --train-on valid.' * (options.train_on == 'train')}"
+            ) from error
         splits = {
-            "train": _blocks(
-                find("wikitext2", f"{options.train_on}.txt"), options.train_words, options.block
-            ),
-            "test": _blocks(find("wikitext2", "test.txt"), options.test_words, options.block),
+            "train": _blocks(training, options.train_words, options.block),
+            "test": _blocks(test, options.test_words, options.block),
         }
     else:
         sizes = {"train": options.train_rows} | dict.fromkeys(GLUE[task].scored, options.test_rows)
@@ -121,14 +126,14 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
         with path.open(encoding="utf-8-sig", newline="\n") as file:
             yield from ((number, line.rstrip("\r\n")) for number, line in enumerate(file, 1) if line.strip())
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Fetch it again with `trialsim data`.") from error
+        raise InputError(f"{path} is not UTF-8 text. Replace it with the published file.") from error
 
 
 def _require_enough(path: Path, count: int, unit: str) -> None:
     if count < MIN_ROWS:
         raise Unavailable(
             f"{path.parent.name}/{path.name} has only {count} {unit}, and a task needs {MIN_ROWS}. "
-            "Replace it with the whole file, which `trialsim data` downloads."
+            "Remove it, and the whole file is downloaded."
         )
 
 
@@ -180,7 +185,7 @@ def _examples(path: Path, task: GlueTask, size: int | None) -> tuple[pd.DataFram
             text = " ".join(cells[place].strip() for place in places).strip()
             rows.append((number, text, _label(cells[label_place].strip(), task, f"{path}, line {number}")))
     if broken > 0.001 * len(rows):
-        raise InputError(f"{broken:,} lines of {path} lack columns. Fetch it again with `trialsim data`.")
+        raise InputError(f"{broken:,} lines of {path} lack columns. Replace it with the published file.")
     _require_enough(path, len(rows), "rows")
     frame = pd.DataFrame(rows, columns=["context", "stimulus", "label"]).iloc[_sample(len(rows), size)]
     return frame, _subset_note(path, len(frame), len(rows) + broken, "rows")

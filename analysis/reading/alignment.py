@@ -16,13 +16,14 @@ from ...stimuli.errors import InputError, listing
 from .regression import independent
 from .words import Words
 
-LAGS = range(-3, 3)  # negative lags are words still to come
+# Negative lags are words still to come. They go last, so that what they share with the others is not theirs.
+LAGS = (0, 1, -1, 2, -2, -3)
 FEATURES = ("surprisal", "length", "log_frequency")
 MOST_AHEAD = 1 / 3  # a later word's share of the variance, over the largest share of a word already read
 MOST_AHEAD_WITH_PREVIEW = 1.0
-EYE_MEASURES = r"gaze|fix|pass|past|dwell|bound|^(ffd|sfd|gd|fprt|tfd|trt|rpd)$"
+EYE_MEASURES = r"gaze|fix|total|pass|past|dwell|bound|^(ffd|sfd|gd|fprt|tfd|trt|rpd)$"
 LEVEL = 1e-4
-FEWEST_ITEMS = 60
+ITEMS_FOR_A_LAG = 10  # a short text is checked at the nearest lags only
 FEWEST_IN_CONTEXT = 300  # for a context to be checked alone too
 
 
@@ -86,8 +87,8 @@ def _alignment(words: Words) -> Alignment:
     y = words.item_means((logs - logs.groupby(table.reader).transform("mean")).to_numpy())
     columns = {
         (name, lag): words.item_means(words.lagged(name, lag))
+        for lag in LAGS[: np.isfinite(y).sum() // ITEMS_FOR_A_LAG]
         for name in (*FEATURES, "punctuation")
-        for lag in LAGS
         if name in table
     }
     columns["position", 0] = words.item_means(table.position.to_numpy(dtype=float))
@@ -99,13 +100,13 @@ def _alignment(words: Words) -> Alignment:
     bar = MOST_AHEAD_WITH_PREVIEW if preview else MOST_AHEAD
     whole = _shares(x, y)
     shift = _shift(whole, bar, LEVEL)
-    long = {
-        name: at for name, at in contexts.groupby(contexts).indices.items() if len(at) >= FEWEST_IN_CONTEXT
-    }
-    parts = {name: _shares(x.iloc[at], y[at]) for name, at in long.items()} if contexts.nunique() > 1 else {}
+    groups = contexts.groupby(contexts).indices.items()
+    parts = {name: _shares(x.iloc[at], y[at]) for name, at in groups if FEWEST_IN_CONTEXT <= len(at) < len(y)}
+    parts = {name: part for name, part in parts.items() if len(part)}
     shifts = {name: _shift(part, bar, LEVEL / len(parts)) for name, part in parts.items()}
     shifted = [name for name in parts if shifts[name]]
     sound = [name for name, part in parts.items() if not _shift(part, bar / 2, 1) and part.p[0] < LEVEL]
+    # If no context is clearly sound, those that were not caught are as likely shifted too.
     if shifted and (sound or not shift):
         return Alignment(parts[shifted[0]], shifts[shifted[0]], tuple(map(str, shifted)))
     return Alignment(whole, shift)
@@ -113,9 +114,9 @@ def _alignment(words: Words) -> Alignment:
 
 def _shares(terms: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:
     """For each lag, the variance that is lost by leaving out that word's features."""
-    edges = terms["length"].isna().add_prefix("edge ")  # a word beyond a reset gets the mean, and a flag
-    if len(y) < FEWEST_ITEMS or edges["edge -1"].all() or np.ptp(y) < 1e-9:
+    if ("length", -1) not in terms or terms["length", -1].isna().all() or np.ptp(y) < 1e-9:
         return pd.DataFrame(columns=["share", "p"])
+    edges = terms["length"].isna()  # a word beyond a reset gets the mean, and a flag
     labels = [("edge", 0)] * edges.shape[1] + list(terms.columns)
     x = np.column_stack([edges, terms.fillna(terms.mean()).fillna(0)]).astype(float)
     x, y = x - x.mean(axis=0), y - y.mean()
@@ -127,7 +128,7 @@ def _shares(terms: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:
 
     unexplained, df = max(residual(full), 1e-9 * (y @ y)), len(y) - len(full) - 1
     rows = {}
-    for lag in LAGS:
+    for lag in sorted(edges.columns):
         rest = [at for at in full if labels[at][1] != lag or labels[at][0] not in FEATURES]
         lost, n = max(residual(rest) - unexplained, 0), max(len(full) - len(rest), 1)
         rows[lag] = {"share": lost / (y @ y), "p": stats.f.sf(lost / n / (unexplained / df), n, df)}

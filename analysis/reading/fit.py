@@ -19,15 +19,14 @@ from .words import Trials, Words, read_words
 
 FEWEST_SKIPS = 30
 FEW_CLUSTERS = 10
-MODELS = {  # by whether the model is mixed, and whether there are several readers
-    (
-        False,
-        True,
-    ): "Least squares gave each reader an intercept, with errors clustered by reader and sentence.",
-    (False, False): "With one reader, or means, the least-squares errors were clustered by sentence alone.",
-    (True, True): "A mixed model gave each reader an intercept and a slope; the variance due to shared "
+LEAST_SQUARES = {
+    "readers": "Least squares gave each reader an intercept, with errors clustered by reader and sentence.",
+    "means": "With one reader, or means, the least-squares errors were clustered by sentence alone.",
+}
+MIXED = {
+    "readers": "A mixed model gave each reader an intercept and a slope, and the variance due to shared "
     "sentences was added to its own.",
-    (True, False): "A mixed model gave each sentence an intercept.",
+    "means": "A mixed model gave each sentence an intercept.",
 }
 
 
@@ -85,6 +84,7 @@ class ReadingFit:
         many = counts["readers"] > 1
         times = f"{counts['times']:,} {'log ' * options.log}times ({options.measure})"
         times += f" from {counts['readers']} readers on {counts['items']:,} items" * many
+        model = (MIXED if options.mixed else LEAST_SQUARES)["readers" if many else "means"]
         earlier = f" and of the {lags} before it" * bool(lags)
         others = "".join(f", and {name}" for name in options.covariates)
         held_out = "contexts" if self.design.folds_are_contexts else "stretches of sentences"
@@ -92,7 +92,7 @@ class ReadingFit:
         return (
             f"{times} were regressed on the surprisal, length, punctuation and log frequency (wordfreq, "
             f"{self.words.language}) of the stimulus{earlier}, and on its position in the sentence and the "
-            f"context{others}. {MODELS[options.mixed, many]} The gain is in held-out log-likelihood over the "
+            f"context{others}. {model} The gain is in held-out log-likelihood over the "
             f"least-squares fit without surprisal, with whole {held_out} held out in "
             f"{len(np.unique(self.design.folds()))} folds. Left out: {left_out}."
         )
@@ -174,7 +174,7 @@ def fit_words(words: Words) -> ReadingFit:
 
 def caveats(words: Words, alignment: Alignment) -> list[str]:
     """What a reader of any result on these times should know."""
-    notes = [f"The data are {words.provenance}."] if words.provenance else []
+    notes = [f"Origin of the data: {words.provenance}."] if words.provenance else []
     if alignment.shift:
         notes.append(f"This result is not sound unless the check is wrong. {alignment.problem()}")
     elif alignment.lags.empty:

@@ -12,11 +12,12 @@ from ...stimuli.errors import InputError, listing
 from ...stimuli.sentences import count_from, run_starts, sentence_starts
 from ...stimuli.tables import find_column, numbers
 from ...stimuli.text_checks import check_running_text
+from ..learning import named_runs
 from .frequency import guess_language, log_frequencies
 from .options import ReadingOptions
 
 Trials = RunLike | pd.DataFrame
-Runs = Sequence[RunLike] | Mapping[str, Trials]
+Runs = RunLike | Sequence[RunLike] | Mapping[str, Trials]
 LONGEST_PASSAGE = 30  # words; a longer sentence is cut, so that unpunctuated text still gives many clusters
 LONGEST_TIME = 3000  # ms for each word shown; beyond it a reader has looked away
 MOST_ROWS = 20_000_000
@@ -56,12 +57,8 @@ def _lagged(values: np.ndarray, position: np.ndarray, lag: int) -> np.ndarray:
 
 
 def named(runs: Runs) -> dict[str, Trials]:
-    """Runs by their agents or, where two share one, by their folders."""
-    if isinstance(runs, Mapping):
-        return dict(runs)
-    opened = [open_run(run) for run in runs]
-    distinct = len({run.agent for run in opened}) == len(opened)
-    return {run.agent if distinct else str(run.path): run for run in opened}
+    """`named_runs`, except that a mapping may hold frames too."""
+    return dict(runs if isinstance(runs, Mapping) else named_runs(runs))
 
 
 def trials_of(run: Trials) -> pd.DataFrame:

@@ -69,7 +69,9 @@ def score_task(run: RunLike, *, layer: str | None = None, seed: int = 0, device:
         raise InputError(f"{run.path} recorded no layer to read out. Replay with --record last.")
     layer, index = layer or run.layers[-1], run.recordings()
     targets, classes = _next_words(trials) if task == NEXT_WORD else _labels(trials, task)
-    phases = _hold_out(trials, seed).where(targets >= 0)
+    phases = _hold_out(trials, seed)
+    if task == NEXT_WORD:
+        phases = phases.where(targets >= 0)
     splits = {
         str(phase): Features(run, layer, index.iloc[rows], targets[rows])
         for phase, rows in phases.groupby(phases).indices.items()

@@ -89,7 +89,7 @@ def plot_scores(study: LanguageStudy) -> Figure:
 
 
 def _layers(study: LanguageStudy) -> list[Section]:
-    curves = study.layers[study.layers["trained"]]
+    curves = study.layers[study.layers["trained"].astype(bool)]
     deep = set(curves["model"][curves["depth"] > 0])
     best = [model for model in study.comparison.ranking["model"] if model in deep][:_CURVES]
     if not best:

@@ -15,14 +15,15 @@ from ...sim import Workers
 from ...sim.agents.registry import describe
 from ...stimuli.errors import InputError
 from ...stimuli.files import sealed
+from ...stimuli.notes import logger, tell
 from ...stimuli.progress import progress
+from ..folders import study_folder
 from .benchmarks import Benchmark, Outcome, load_benchmarks
 from .design import Design, Entrant, entrants
 from .report import write_study_report
 from .results import LanguageStudy, gather
 
 SCORES, RUNS = "scores", "runs"
-logger = logging.getLogger("trialsim")
 
 
 @dataclass(frozen=True)
@@ -55,18 +56,15 @@ def run_study(
     Every score is kept as it is made, so calling again, with more models if you like, runs only what is new or
     failed. A model that fails and a data set that cannot be had are named in the report.
     """
-    out, design = Path(out).resolve(), design or Design()
-    if out.exists() and not (out / SCORES).is_dir() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} exists and is not a language study. Choose a new or empty folder for --out.")
+    design = design or Design()
     field, refused = entrants(design, seed)
     benchmarks, unavailable = load_benchmarks(design, download)
     missing = [f"{name}: {reason}" for name, reason in (refused | unavailable).items()]
     if not benchmarks:
         raise InputError("\n".join(["None of the data can be had.", *missing]))
-    for line in missing:
-        logger.warning(f"Leaving out {line}")
+    out = study_folder(out, {"study": "language"}).resolve()  # each score's name holds its own settings
+    tell(f"Leaving out {line}" for line in missing)
 
-    (out / SCORES).mkdir(parents=True, exist_ok=True)
     digests = [benchmark.digest() for benchmark in benchmarks]
     work = [
         _Job(entrant, benchmark, out, _name(entrant, benchmark, digest), device)
@@ -105,7 +103,7 @@ def _run(work: list[_Job], jobs: int | None, scheduler: Any) -> dict[str, str]:
         done = map(_measure, work) if jobs == 1 and scheduler is None else workers.map(_measure, work)
         for name, error in progress(done, len(work), "Scoring models", "scores"):
             if error and error not in errors.values():
-                logger.warning(f"{name.rpartition('.')[0]} failed: {error}")
+                tell([f"{name.rpartition('.')[0]} failed: {error}"])
             if error:
                 errors[name] = error
     return errors

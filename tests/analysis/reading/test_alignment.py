@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from trialsim.analysis.reading import MisalignedTimes, ReadingOptions, reading_times
+from trialsim.analysis.reading.alignment import check_alignment
+from trialsim.analysis.reading.words import read_words
 from trialsim.stimuli.datasets.reading import UCL_GAZE, natural_stories, provo_motr, ucl
 
 
@@ -71,3 +73,12 @@ def test_real_self_paced_eye_and_mouse_times_pass_until_they_are_shifted(real_da
         assert reading_times(trials).alignment.shift == 0
         with pytest.raises(MisalignedTimes):
             reading_times(moved(trials, 1))
+
+
+def test_a_short_text_is_checked_and_a_periodic_one_is_not_accused(simulate, moved):
+    with pytest.raises(MisalignedTimes):
+        reading_times(moved(simulate(stories=1, words=50), 1))
+    trials = simulate(stories=1, words=200)
+    trials["stimulus"] = np.resize(["A", "very", "extraordinary", "dog"], len(trials))
+    trials["rt"] = 300 + 10 * trials.stimulus.str.len() + trials.surprisal_bits
+    assert check_alignment(read_words(trials, ReadingOptions())).shift == 0

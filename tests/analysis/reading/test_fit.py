@@ -161,7 +161,7 @@ def test_the_json_is_plain_and_says_when_data_are_simulated(simulate):
     fit = reading_times(simulate(readers=1).assign(provenance="simulated"))
     result = json.loads(json.dumps(fit.to_json(), allow_nan=False))
     assert result["ms_per_bit"] == result["effects"][0]["estimate"] == fit.ms_per_bit
-    assert "The data are simulated." in result["notes"]
+    assert "Origin of the data: simulated." in result["notes"]
     assert "sentence alone" in result["method"]
 
 

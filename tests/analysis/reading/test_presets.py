@@ -3,6 +3,7 @@ import zlib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import curve_fit
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import StratifiedKFold, cross_validate
 
@@ -25,7 +26,6 @@ def test_the_split_half_ceiling_is_the_reliability_of_the_mean():
 
 
 def test_the_extrapolated_ceiling_follows_the_closed_form_curve():
-    from scipy.optimize import curve_fit
 
     sizes = np.arange(2, 61, 5)
     expected = np.prod([(1 + 9 / half) ** -0.5 for half in (sizes // 2, sizes - sizes // 2)], axis=0)
