@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..sim.log import Run, RunLike, open_run
 from ..stimuli.errors import InputError
-from .spreadsheets import escaped
+from ..stimuli.tables.spreadsheets import escaped
 
 MEANINGS = {
     "nth_trial": "The trial's place in the subject's sequence, from 1",

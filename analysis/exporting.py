@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from ..sim.log import Run, RunLike, open_run
 from ..stimuli.errors import InputError
 from ..stimuli.files import sealed
-from .spreadsheets import write_csv
+from ..stimuli.tables.spreadsheets import write_csv
 
 EXCEL_ROWS = 1_048_575
 EXCEL_CELL = 32_767

@@ -1,5 +1,6 @@
 """Accuracy of agents and of the subjects whom they replayed, as curves."""
 
+import os
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -18,7 +19,7 @@ def named_runs(runs: Runs) -> dict[str, Run]:
     """Runs by name. Unnamed ones are called after their agents or, where those are alike, their folders."""
     if isinstance(runs, Mapping):
         return {name: open_run(run) for name, run in runs.items()}
-    opened = [open_run(run) for run in (runs if isinstance(runs, list | tuple) else [runs])]  # type: ignore[list-item]
+    opened = [open_run(run) for run in ([runs] if isinstance(runs, str | os.PathLike) else runs)]
     for names in ([run.agent for run in opened], [f"{run.agent} ({run.path})" for run in opened]):
         if opened and len(set(names)) == len(opened):
             return dict(zip(names, opened, strict=True))
@@ -64,7 +65,8 @@ def learning_curves(
     measure, scale = ("accuracy", 100) if scored else ("reward", 1)
     if block is None and along == "nth_trial":
         block = _round_block(max(trials["nth_trial"].max() for trials in tables.values()))
-    curves, seen = [], []
+    curves = []
+    seen: list[pd.Series] = []
     for name, trials in tables.items():
         if "agent_response" not in trials:
             raise InputError(f"{name} gives no responses, so it has no learning curve.")

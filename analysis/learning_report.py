@@ -16,7 +16,7 @@ from .report import COLORS, Note, Plot, Section, Table, new_figure
 
 MAX_PANELS = 24
 MAX_GROUPS = 8
-DASHES = ("-", "--", ":", "-.")
+DASHES: tuple[Any, ...] = ("-", "--", ":", "-.")
 HEADINGS = {
     "accuracy": "correct (%)",
     "final_accuracy": "in the last tenth (%)",

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ..stimuli.errors import InputError
-from . import baboons, fit, neural, reading, replay
+from . import baboons, fit, language, neural, reading, replay
 
 
 def _group(summary: str) -> typer.Typer:
@@ -34,10 +34,13 @@ for command in (
     replay.run,
     neural.score,
     reading.reading_times,
+    language.task,
     reading.compare_models,
     baboons.schedule,
     reading.words,
+    language.train_lstm,
     neural.data,
+    language.models,
     replay.agents,
     replay.check_agent,
 ):
@@ -46,6 +49,7 @@ for command in (
 study = _group("Redo a published study.")
 study.command("baboons")(baboons.study_baboons)
 study.command("contest")(baboons.study_contest)
+study.command("language")(language.study_language)
 app.add_typer(study, name="study")
 
 

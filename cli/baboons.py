@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..stimuli.errors import InputError
 from .options import Jobs, Scheduler, Seed, listed, show, with_table_options
 
 Words = Annotated[Path | None, Option(help="A file of words, one a line.", show_default="generated")]
@@ -22,7 +21,7 @@ def _lists(words: Path | None, nonwords: Path | None) -> Any:
 
 
 def schedule(
-    file: Annotated[Path, Argument(help="The .csv file to write.")],
+    file: Annotated[Path, Argument(help="A new .csv or .parquet file.")],
     subjects: Annotated[str, Option(metavar="A,B", help="Which baboons.")] = "DAN,ART,CAU,DOR,VIO,ARI",
     words: Words = None,
     nonwords: Nonwords = None,
@@ -30,15 +29,11 @@ def schedule(
     seed: Seed = 0,
 ) -> None:
     """Write the baboons' reconstructed trial table."""
-    from ..analysis.spreadsheets import csv_bytes
     from ..stimuli.baboons import baboon_schedule
-    from ..stimuli.files import sealed
+    from ..stimuli.tables.saving import save_trials
 
-    if file.exists() or file.suffix.lower() != ".csv":
-        raise InputError(f"Cannot write {file}. Choose a new name that ends in .csv.")
     table = baboon_schedule(listed(subjects), lists=_lists(words, nonwords), trials=length, seed=seed)
-    with sealed(file) as draft:
-        draft.write_bytes(csv_bytes(table))
+    save_trials(table, file)
     print(f"{file}: {len(table):,} trials of a reconstructed schedule")
 
 
@@ -47,7 +42,6 @@ def study_baboons(
     out: Out = None,
     quick: Quick = False,
     refit: Annotated[bool, Option("--refit", help="Fit the networks again (a core-hour).")] = False,
-    exact: Annotated[bool, Option("--exact", help="Refit over the whole grid (3 core-hours).")] = False,
     trials: Annotated[Path | None, Option(help="Real logs, in place of the reconstructed schedules.")] = None,
     words: Words = None,
     nonwords: Nonwords = None,
@@ -69,7 +63,6 @@ def study_baboons(
         similarity=similarity,
         length=QUICK if quick else None,
         refit=refit,
-        exact=exact,
         seed=seed,
         jobs=jobs,
         scheduler=scheduler,

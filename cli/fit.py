@@ -29,7 +29,6 @@ def fit(
     block: Annotated[
         int | None, Option(metavar="N", help="With --grid: trials to a point of a curve.")
     ] = None,
-    race: Annotated[bool, Option("--race", help="With --grid: drop the worse points early.")] = False,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -44,13 +43,11 @@ def fit(
         if len(agent) > 1 or search or recover or along or by:
             raise InputError("--grid takes one --agent, and none of --search, --recover, --along and --by.")
         values = {name: listed(text) for name, text in pairs("--grid", grid, "NAME=A,B,...").items()}
-        done = studies.fit_grid(
-            trials, agent[0], values, out, curves=curves, block=block, race=race, **shared
-        )
+        done = studies.fit_grid(trials, agent[0], values, out, curves=curves, block=block, **shared)
         show(done.results["best"])
     else:
-        if curves or block or race:
-            raise InputError("--curves, --block and --race go with --grid.")
+        if curves or block:
+            raise InputError("--curves and --block go with --grid.")
         ranges = {
             name: _range(name, text) for name, text in pairs("--search", search, "NAME=LOW:HIGH").items()
         }

@@ -98,7 +98,7 @@ def data(
     speech: Annotated[bool, Option("--speech", help="With --trials: the words as they were spoken.")] = False,
 ) -> None:
     """List, download and verify the public data sets."""
-    from ..stimuli import datasets
+    from ..stimuli import datasets, save_trials
 
     chosen = datasets.list_datasets(names or ())
     if (download and not names) or (trials and len(chosen) != 1):
@@ -108,7 +108,7 @@ def data(
     for name in chosen["name"] if download else ():
         datasets.download(name)
     if trials:
-        print(f"Wrote {datasets.write_trials(chosen['name'].iloc[0], trials, speech)}")
+        print(f"Wrote {save_trials(datasets.load_trials(chosen['name'].iloc[0], speech), trials)}")
     damaged = False
     for entry in datasets.list_datasets(names or ()).itertuples():
         print(f"{entry.name}  ({entry.at_hand} of {entry.files} files here)\n  {entry.summary}")

@@ -69,7 +69,7 @@ def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
         table = _table_options(**{name: given.pop(name) for name in added})
         command(**given, table=table)
 
-    offered = []
+    offered: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         offered += added.values() if name == "table" else [parameter]
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in offered]

@@ -34,7 +34,7 @@ def words(
     ] = "file",
 ) -> None:
     """Build a trial table from running text, and join measures to it."""
-    from ..analysis.reading.saving import save_trials
+    from ..stimuli.tables.saving import save_trials
     from ..stimuli.text import word_trials
 
     trials = word_trials(

@@ -171,4 +171,4 @@ def with_answers(run: Path, stamp: str, subject: str, plan: Plan, rows: Iterable
                 raise AgentError(f"Subject {subject}, trial {row.nth}: {fault}")
             layers: Any = Stored(block, at)
             measures = dict(zip(plan.measures, values, strict=True))
-            yield Row(*row[:-1], Response(choice, odds, measures, layers))
+            yield Row._make((*row[:-1], Response(choice, odds, measures, layers)))

@@ -9,5 +9,7 @@ from .presentations import word_by_word as word_by_word
 from .speech import speech_trials as speech_trials
 from .tables import TableOptions as TableOptions
 from .tables import read_table as read_table
+from .tables.saving import save_trials as save_trials
+from .tasks import TaskOptions as TaskOptions
 from .text import text_trials as text_trials
 from .text import word_trials as word_trials

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from .text_keys import find_roles, read_keys, refuse, refuse_pair
 UNITS = ("word", "sentence")
 SPLITS = {"file": r"\Z", "paragraph": r"\n\s*\n", "line": r"\n"}
 MAX_TEXT_BYTES = 200 * 2**20
-Texts = Source | Mapping[str, str]
+Texts: TypeAlias = Source | Mapping[str, str]
 
 
 def text_trials(

@@ -7,6 +7,7 @@ from ..analysis.overview import analyze
 from ..sim import replay
 from ..stimuli.baboons import baboon_schedule
 from ..stimuli.notes import each_once
+from ..stimuli.tables.saving import save_trials
 from .folders import study_folder
 
 AGENTS = {"lenet": "lenet:kernel=9,lr=1e-3", "open-bigrams": "open-bigrams"}
@@ -17,7 +18,7 @@ def demo(out: str | os.PathLike[str] = "trialsim-demo", trials: int = 20_000) ->
     """Write the table, a run for each agent and a report in `out`, and return the report's path."""
     out = study_folder(out, {"demo": AGENTS, "trials": trials})
     if not (table := out / "trials.csv").exists():
-        baboon_schedule(["DAN", "ART"], trials=trials).to_csv(table, index=False)
+        save_trials(baboon_schedule(["DAN", "ART"], trials=trials), table)
     runs = {name: replay(table, spec, out / name, jobs=None, resume=True) for name, spec in AGENTS.items()}
     return analyze(
         runs, out, title="Telling words from nonwords: a network that sees pixels, and a rival"

@@ -13,6 +13,7 @@ from .. import analysis
 from ..analysis.report import write_report
 from ..sim import AgentSpec, Run, Scanner, replay
 from ..sim.plan import check_replay
+from ..stimuli.datasets import NEURAL
 from ..stimuli.errors import InputError
 from ..stimuli.notes import each_once
 from ..stimuli.tables import TableOptions
@@ -46,7 +47,7 @@ class _Replay(_Part):
 class _Analyze(_Part):
     along: str = "nth_trial"
     by: list[str] | None = None
-    block: int | None = Field(None, ge=1)
+    block: int | None = Field(default=None, ge=1)
 
 
 class _Fit(_Part):
@@ -58,10 +59,10 @@ class _Fit(_Part):
 
 
 class _Score(_Part):
-    responses: Path
+    responses: str
     protocol: str = "default"
-    key: list[str] | None = None
-    units: list[str] | None = None
+    key: list[str] = []
+    units: list[str] = []
     groups: str | None = None
 
 
@@ -105,12 +106,7 @@ def run_experiment(
                 trials, spec, folder / name, table=table, seed=seed, resume=True, **settings, **workers
             )
             if plan.score:
-                score = analysis.score(
-                    runs[name, seed],
-                    home / plan.score.responses,
-                    **plan.score.model_dump(exclude={"responses"}),
-                )
-                reports.append(analysis.neural.write_score_report(score, folder / f"{name}-score"))
+                reports.append(_score(runs[name, seed], plan.score, home, folder / f"{name}-score"))
         reports.append(
             analysis.analyze({name: runs[name, seed] for name in agents}, folder, **dict(plan.analyze)).report
         )
@@ -147,6 +143,12 @@ def _agent(file: Path, name: str, spec: str) -> AgentSpec:
             f"In {file}, the agent's name '{name}' will name a folder. Use letters, digits, - and _."
         )
     return AgentSpec.parse(str(file.parent / spec) if re.match(r"[^=]+\.py:", spec) else spec)
+
+
+def _score(run: Run, asked: _Score, home: Path, out: Path) -> Path:
+    responses = asked.responses if asked.responses in NEURAL else home / asked.responses
+    score = analysis.score(run, responses, **asked.model_dump(exclude={"responses"}))
+    return analysis.neural.write_score_report(score, out)
 
 
 def _over_seeds(runs: dict[tuple[str, int], Run], out: Path) -> Path | None:

@@ -98,7 +98,7 @@ def compare_models(
     human = _human(wide)
     notes, left_out = _notes(wide), {}
 
-    rows = []
+    rows: list[tuple] = []
     for analysis, x, y in _pairs(wide, human, described):
         try:
             rows.append((analysis, x.name, y.name, *correlate(x, y, seed)))

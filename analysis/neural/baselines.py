@@ -57,5 +57,5 @@ def _best_blur(kernels: list[sparse.csr_array], layout: Layout, targets: Targets
         ).sum()
 
     known = targets.values[train]
-    best = min(product(kernels, ALPHAS), key=error)
-    return targets.correlate(predict(*best, train, test, known - known.mean(axis=0)))
+    kernel, alpha = min(product(kernels, ALPHAS), key=error)
+    return targets.correlate(predict(kernel, alpha, train, test, known - known.mean(axis=0)))

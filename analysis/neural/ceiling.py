@@ -97,10 +97,8 @@ def extrapolation(
     observed = np.array([nan_mean(samples, axis=0) for samples in scores.values()])
     fit = Extrapolation(np.array(list(scores)), observed, *extrapolate(scores))
     if cache:
-        with (
-            suppress(OSError),
-            sealed(path) as draft,
-        ):  # a cache that cannot be written must not lose the result
+        # A cache that cannot be written must not lose the result.
+        with suppress(OSError), sealed(path) as draft:
             draft.write_bytes(safetensors.numpy.save(fit._asdict()))
     return fit
 
@@ -139,13 +137,14 @@ def summarise(
     at_bound = np.isin(v0[np.isfinite(v0)], (0, 1)).mean()
     value = typical(v0, owners)
     return Ceiling(
-        *map(float, (value, low, high)), v0, curve, float(at_bound), float(np.ceil(nan_median(needed)))
+        float(value), float(low), float(high), v0, curve, float(at_bound), float(np.ceil(nan_median(needed)))
     )
 
 
 def pools(subjects: int) -> dict[int, list[list[tuple[int, ...]]]]:
     """Size -> for each held-out subject, the pools of size - 1 others that will predict them."""
-    random, design = np.random.default_rng(0), {}
+    random = np.random.default_rng(0)
+    design: dict[int, list[list[tuple[int, ...]]]] = {}
     for size in np.unique(np.linspace(2, subjects, MAX_SIZES).round().astype(int)).tolist():
         design[size] = []
         for held_out in range(subjects):

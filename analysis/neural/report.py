@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...stimuli.files import sealed
+from ...stimuli.tables.spreadsheets import csv_bytes
 from ..report import COLORS, Note, Plot, Section, Table, new_figure, write_report
-from ..spreadsheets import csv_bytes
 from .ceiling import Ceiling
 from .result import Score
 from .supplements import layer_generalization, preferred_layers

@@ -72,9 +72,9 @@ def plot_lags(fits: ReadingFit | Mapping[str, ReadingFit]) -> Figure:
     axes = panels[0, 0]
     axes.axhline(0, color=COLORS[7], linewidth=0.8)
     for nth, (name, fit) in enumerate(fits.items()):
-        lags = np.arange(fit.design.lags + 1)
+        lags = range(fit.design.lags + 1)
         effects = fit.effects.loc[[term("surprisal", lag) for lag in lags]]
-        x = lags + 0.5 * ((nth + 0.5) / len(fits) - 0.5)
+        x = np.array(lags) + 0.5 * ((nth + 0.5) / len(fits) - 0.5)
         axes.errorbar(x, effects.estimate, effects.high - effects.estimate, fmt="os^Dv"[nth % 5], label=name)
     axes.set_xticks(lags, [_word(lag) for lag in lags])
     axes.set(xlabel="Word whose surprisal is used", ylabel="Effect on word n (ms per bit)")
@@ -119,20 +119,26 @@ def plot_text(run: Trials, context: str | None = None, surprisal: str = "surpris
             raise InputError(f"There is no context '{context}'. {suggest(str(context), known)}")
         table = table[table.context == str(context)]
     table = table[table.subject == table.subject.iloc[0]].head(LINE * LINES)
-    shade = ScalarMappable(Normalize(0, np.fmax(table.bits.quantile(0.98), 1)), colormaps["Oranges"])
+    darkest, colors = np.fmax(table.bits.quantile(0.98), 1), colormaps["Oranges"]
 
     figure, axes = new_figure()
     line = 0
     for word, bits, line, column, width in _typeset(table):
-        color = "none" if np.isnan(bits) else shade.to_rgba(bits)
+        color = "none" if np.isnan(bits) else colors(bits / darkest)
         axes.add_patch(Rectangle((column - 0.35, line - 0.42), width + 0.7, 0.84, facecolor=color))
-        ink = "white" if shade.norm(bits) > 0.7 else "black"
+        ink = "white" if bits > 0.7 * darkest else "black"
         axes.text(column + width / 2, line + 0.17, word, color=ink, family="monospace", size=10, ha="center")
     axes.set(xlim=(-0.5, LINE + 0.5), ylim=(line + 0.5, -0.5))
     axes.set_axis_off()
     figure.set_size_inches(8, 1.2 + 0.27 * line)
-    scale = {"location": "bottom", "shrink": 0.4, "aspect": 30, "extend": "max", "label": "Surprisal (bits)"}
-    figure.colorbar(shade, ax=axes, **scale)
+    scale: dict[str, Any] = {
+        "location": "bottom",
+        "shrink": 0.4,
+        "aspect": 30,
+        "extend": "max",
+        "label": "Surprisal (bits)",
+    }
+    figure.colorbar(ScalarMappable(Normalize(0, darkest), colors), ax=axes, **scale)
     return figure
 
 

@@ -93,7 +93,7 @@ def _fit_section(name: str, fit: ReadingFit) -> Section:
     (low, high), (least, most) = fit.interval, fit.gain_interval
     checked = "" if fit.alignment.lags.empty else f" Right: {ALIGNMENT[0].lower()}{ALIGNMENT[1:]}"
     unit = "log ms" if fit.words.options.log else "ms"
-    blocks = [
+    blocks: list[str | Note | Plot | Table] = [
         *map(Note, fit.notes),
         f"A bit of surprisal adds {fit.ms_per_bit:.2f} ms to its own word (95% interval {low:.2f} to {high:.2f}). "
         f"Surprisal changes the held-out log-likelihood by {fit.gain:.4f} nats for each time ({least:.4f} to "

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from ..learning import named_runs
 from .frequency import guess_language, log_frequencies
 from .options import ReadingOptions
 
-Trials = RunLike | pd.DataFrame
+Trials: TypeAlias = RunLike | pd.DataFrame
 Runs = RunLike | Sequence[RunLike] | Mapping[str, Trials]
 LONGEST_PASSAGE = 30  # words; a longer sentence is cut, so that unpunctuated text still gives many clusters
 LONGEST_TIME = 3000  # ms for each word shown; beyond it a reader has looked away

@@ -1,4 +1,3 @@
-from .blocks import Html as Html
 from .blocks import Note as Note
 from .blocks import Plot as Plot
 from .blocks import Section as Section

@@ -34,13 +34,6 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Html:
-    """Markup in which the caller has escaped every user's text."""
-
-    markup: str
-
-
-@dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[str | Table | Plot | Note | Html]
+    blocks: Sequence[str | Table | Plot | Note]

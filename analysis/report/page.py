@@ -14,7 +14,7 @@ import jinja2
 import pandas as pd
 
 from ...stimuli.files import sealed
-from ..spreadsheets import csv_bytes
+from ...stimuli.tables.spreadsheets import csv_bytes
 from .blocks import Plot, Section, Table
 from .figures import save_figure
 from .results import to_json, with_index

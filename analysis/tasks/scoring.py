@@ -131,7 +131,8 @@ def _perplexity(
 def _glue_metrics(
     task: str, readout: Readout, splits: dict[str, Features]
 ) -> tuple[str, float, dict[str, float]]:
-    names, values = GLUE[task].metrics, {}
+    names = GLUE[task].metrics
+    values: dict[str, float] = {}
     for split, features in splits.items():
         predicted = readout.predict(features)
         values |= {f"{split} {name}": float(METRICS[name](features.targets, predicted)) for name in names}

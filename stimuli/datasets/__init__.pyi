@@ -12,4 +12,3 @@ from .store import list_datasets as list_datasets
 from .store import locate as locate
 from .store import verify as verify
 from .trials import load_trials as load_trials
-from .trials import write_trials as write_trials

@@ -1,12 +1,8 @@
 """Any public data set as a trial table, by name."""
 
-import os
-from pathlib import Path
-
 import pandas as pd
 
 from ..errors import InputError
-from ..files import sealed
 from ..speech import natural_stories_speech
 from .catalogue import find_dataset
 from .neural import NEURAL, load_neural
@@ -40,19 +36,6 @@ def load_trials(name: str, speech: bool = False) -> pd.DataFrame:
     if name not in NEURAL:
         raise InputError(f"{name} is a language task, not an experiment, so it has no trial table.")
     return load_neural(name).trials
-
-
-def write_trials(name: str, file: str | os.PathLike[str], speech: bool = False) -> Path:
-    """Save `load_trials` as a new .csv or .parquet file."""
-    path = Path(file)
-    if path.suffix not in (".csv", ".parquet"):
-        raise InputError(f"A trial table is written as .csv or .parquet, and {path} is neither.")
-    if path.exists():
-        raise InputError(f"{path} exists already. Choose another name, or remove it.")
-    trials = load_trials(name, speech)
-    with sealed(path) as draft:
-        (trials.to_csv if path.suffix == ".csv" else trials.to_parquet)(draft, index=False)
-    return path
 
 
 def _speech(name: str) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from ..errors import InputError, listing
 from .sheets import SAMPLE, Rows, delimited_rows, header_index, span, workbook_rows
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 BATCH = 32_768  # rows
 BATCH_CELLS = 500_000
@@ -178,7 +178,7 @@ def _row_batches(rows: Rows, file: str) -> Iterator[Batch]:
             return
         flat = pa.array(cells, pa.string())
         blank = np.asarray(pc.or_(pc.equal(flat, ""), pc.utf8_is_space(flat))).reshape(-1, width)
-        keep = ~blank.all(axis=1)
+        keep = np.invert(blank.all(axis=1))
         if width > 1 and header[-1] in cells[width - 1 :: width]:  # files pasted together repeat their header
             keep &= [cells[at : at + width] != header for at in range(0, len(cells), width)]
         if len(kept := np.flatnonzero(keep)):

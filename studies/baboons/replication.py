@@ -37,7 +37,6 @@ def replicate(
     similarity: Similarity = None,
     length: int | None = None,
     refit: bool = False,
-    exact: bool = False,
     seed: int = 0,
     jobs: int | None = None,
     scheduler: Any = None,
@@ -47,12 +46,10 @@ def replicate(
     trials, table: real logs, in place of the reconstructed schedules.
     lists: the words and nonwords, in place of generated ones. similarity: a matrix of letters.
     length: use only each subject's first trials.
-    refit: fit the parameters again: the rate and then the filter size or, with `exact`, both at once.
+    refit: fit the parameters again, over the whole grid.
 
     The logs are ordinary runs under `out`/runs. A repeated call goes on from what is there.
     """
-    if exact and not refit:
-        raise InputError("--exact says how to search, so it needs --refit.")
     if trials is None:
         cohort = reconstructed(lists or word_lists(), length, similarity, seed)
     else:
@@ -65,19 +62,11 @@ def replicate(
     unknown = [subject for subject in cohort.subjects if subject not in BABOONS]
     if unknown and not refit:
         raise InputError(f"No fitted network is shipped for {listing(unknown)}. Add --refit.")
-    out = study_folder(
-        out, {"study": "baboons", "length": length, "refit": refit, "exact": exact, "seed": seed}
-    )
+    out = study_folder(out, {"study": "baboons", "length": length, "refit": refit, "seed": seed})
     work: dict[str, Any] = {"seed": seed, "jobs": jobs, "scheduler": scheduler}
     if refit:
         fit = fit_curves(
-            cohort.training,
-            *NETWORK,
-            out / "fit",
-            curves=cohort.curves,
-            block=CURVE_BLOCK,
-            stepwise=not exact,
-            **work,
+            cohort.training, *NETWORK, out / "fit", curves=cohort.curves, block=CURVE_BLOCK, **work
         )
         agents = fit.agents
         if edge := list(fit.best.loc[fit.best["edge"].str.contains("lr"), "subject"]):
@@ -87,10 +76,10 @@ def replicate(
         if trials is not None or lists is not None or seed:
             notes.append("The parameters were fitted to the default schedules and seed. --refit fits these.")
 
-    run, runs = partial(replay, resume=True, **work), out / "runs"
+    runs = out / "runs"
     # Probes are too short to gain from more processes.
     probe = partial(replay, resume=True, seed=seed, learn=False)
-    trained = run(cohort.training, agents, runs / "training")
+    trained = replay(cohort.training, agents, runs / "training", resume=True, **work)
     networks = Runs(trained, probe(cohort.tests, agents, runs / "tests", start_from=trained))
     counted = replay(cohort.training, BASELINE, runs / "vowels-training", resume=True, seed=seed)
     vowels = Runs(counted, probe(cohort.tests, BASELINE, runs / "vowels-tests", start_from=counted))
@@ -106,7 +95,8 @@ def replicate(
     }
     live = None
     if not unknown:
-        live = run(BaboonProtocol(cohort.subjects, lists=cohort.lists, trials=length), agents, runs / "live")
+        protocol = BaboonProtocol(cohort.subjects, lists=cohort.lists, trials=length)
+        live = replay(protocol, agents, runs / "live", resume=True, **work)
 
     result = measure(cohort, agents, networks, vowels, lesions, live)
     result = replace(result, findings=judge(result), notes=(*notes, *result.notes))

@@ -117,13 +117,7 @@ def contest(
             errors[name] = orthography.curve_errors(orthography.block_accuracy(fitted, CURVE_BLOCK), curves)
         else:
             fit = fit_curves(
-                schedule,
-                *entrant,
-                out / "fit",
-                curves=curves,
-                block=CURVE_BLOCK,
-                stepwise=entrant == NETWORK,
-                **work,
+                schedule, entrant.agent, entrant.grid, out / "fit", curves=curves, block=CURVE_BLOCK, **work
             )
             specs, edges, errors[name] = fit.agents, list(fit.best["edge"]), fit.errors
         fits[name] = pd.DataFrame({"spec": specs}).rename_axis("subject").assign(edge=edges).reset_index()

@@ -75,7 +75,7 @@ def write_contest(out: Path, result: Contest) -> Path:
         Section(
             "Methods",
             [
-                "Each agent's parameters were chosen, for each baboon, by a grid search (for lenet, stepwise) "
+                "Each agent's parameters were chosen, for each baboon, by a grid search "
                 "on the absolute difference from its word and nonword curves, and on nothing else. The agent "
                 "then took the baboon's number of trials in the live protocol, where 80% correct on the new "
                 "word within a block brings the next. Generalisation and vocabulary (different words shown) "

@@ -50,7 +50,6 @@ class _Search:
     specs: list[AgentSpec]
     observed: pd.DataFrame  # blocks from 1 by targets, NaN where unknown
     block: int
-    shape: tuple[int, ...]  # of the grid, or (points,) to search it all at once
     out: Path
 
 
@@ -101,22 +100,15 @@ def _search(search: _Search) -> tuple[str, int, np.ndarray, list[tuple[float, in
     on, the first to finish is the best, and the others need go no further.
     """
     curves, observed = _Curves(search), search.observed.to_numpy()
-    points = np.arange(len(search.specs)).reshape(search.shape)
-    reached = [(0.0, 0)] * points.size
-    at: list[Any] = [(length - 1) // 2 for length in points.shape]
-    most = len(observed) * (sum(points.shape) - points.ndim + 1)
-    with progress(total=most, label=f"Fitting {search.rehearsal.subject}", unit="blocks") as bar:
-        for axis in range(points.ndim):
-            at[axis] = slice(None)
-            line = points[tuple(at)].tolist()
-            queue = sorted((reached[point][0], point) for point in line)
-            while (block := reached[point := queue[0][1]][1]) < len(observed):
-                distance = queue[0][0] + np.nansum(np.abs(curves.accuracy(point, block) - observed[block]))
-                reached[point] = distance, block + 1
-                heapq.heapreplace(queue, (distance, point))
-                bar.update()
-            at[axis] = line.index(point)
-            curves.sessions.clear()
+    reached = [(0.0, 0)] * len(search.specs)
+    queue = [(0.0, point) for point in range(len(reached))]
+    label = f"Fitting {search.rehearsal.subject}"
+    with progress(total=len(observed) * len(queue), label=label, unit="blocks") as bar:
+        while (block := reached[point := queue[0][1]][1]) < len(observed):
+            distance = queue[0][0] + np.nansum(np.abs(curves.accuracy(point, block) - observed[block]))
+            reached[point] = distance, block + 1
+            heapq.heapreplace(queue, (distance, point))
+            bar.update()
     curves.save()
     curve = np.array([curves.accuracy(point, block) for block in range(len(observed))])
     return search.rehearsal.subject, point, curve, reached
@@ -181,7 +173,6 @@ def fit_curves(
     curves: Source | None = None,
     block: int | None = None,
     table: TableOptions | None = None,
-    stepwise: bool = False,
     seed: int = 0,
     jobs: int | None = 1,
     scheduler: Any = None,
@@ -192,9 +183,8 @@ def fit_curves(
     correct, over blocks of `block` trials and over targets. The subjects' curves come from their
     responses in the table (in about 20 blocks by default), or from `curves` (see `read_curves`).
 
-    A point stops once it cannot win, so the result is that of a full search. `stepwise` starts in
-    the middle of the grid and searches one parameter after another, in the grid's order: much less
-    work, but it can miss the best point. Curves are kept in `out`, and a repeated call goes on from them.
+    A point stops once it cannot win, so the result is that of a full search. Curves are kept in `out`,
+    and a repeated call goes on from them.
     """
     if not 0 < (size := math.prod(map(len, grid.values()))) <= MOST_POINTS or not grid:
         raise InputError(
@@ -211,9 +201,8 @@ def fit_curves(
     given = None if curves is None else read_curves(curves)
     rehearsals = list(rehearse(trials, specs[0], table=table, seed=seed))
     block = block or -(-int(np.median([len(one.rows) for one in rehearsals])) // 20)
-    shape = tuple(map(len, grid.values())) if stepwise else (size,)
     searches = {
-        one.subject: _Search(one, specs, _observed(one, given, block), block, shape, Path(out).resolve())
+        one.subject: _Search(one, specs, _observed(one, given, block), block, Path(out).resolve())
         for one in rehearsals
     }
     with Workers(jobs, scheduler) as workers:

@@ -54,7 +54,8 @@ def search_spaces(agents: Agents, search: Bounds | None = None) -> dict[str, Spa
     if isinstance(agents, Mapping):
         specs = {name: AgentSpec.parse(agent) for name, agent in agents.items()}
     else:
-        parsed = [AgentSpec.parse(one) for one in (agents if isinstance(agents, list | tuple) else [agents])]  # type: ignore[list-item]
+        several = agents if isinstance(agents, Sequence) and not isinstance(agents, str) else [agents]
+        parsed = [AgentSpec.parse(one) for one in several]
         specs = {str(spec).replace(spec.name, spec.label, 1): spec for spec in parsed}
     if not specs:
         raise InputError("Name at least one agent to fit.")
@@ -135,7 +136,8 @@ def fit_likelihood(
     """
     if folds < 0 or folds == 1 or folds > 20:
         raise InputError(f"--folds is from 2 to 20, or 0 for no held-out likelihood, not {folds}.")
-    spaces, tasks, notes = search_spaces(agents, search), [], []
+    spaces, tasks = search_spaces(agents, search), []
+    notes: list[str] = []
     for name, space in spaces.items():
         middle = space.at(np.full(len(space.bounds), 0.5))
         rehearsals = rehearse(trials, middle, table=table, feedback="yoked", seed=seed)

@@ -138,7 +138,7 @@ def likelihood_methods(fit: LikelihoodFit, seed: int) -> Section:
     return Section("Methods", [text])
 
 
-def curve_sections(fit: CurveFit, race: bool, seed: int) -> list[Section]:
+def curve_sections(fit: CurveFit, seed: int) -> list[Section]:
     lines = fit.curves.rename(columns={"observed": "subjects", "fitted": "fitted agent"})
     lines = lines.melt(["subject", "target", "block"], var_name="source", value_name="accuracy").dropna()
     lines = lines[["source", "subject", "target", "block", "accuracy"]].assign(trials=np.nan)
@@ -148,13 +148,10 @@ def curve_sections(fit: CurveFit, race: bool, seed: int) -> list[Section]:
         if len(edges)
         else []
     )
-    dropped = (
-        "The worse half of the grid was also dropped after an eighth, a quarter and a half of the curve."
-    )
     method = (
         f"For each subject, the agent did the subject's trials by itself at each point of the grid (seed {seed}). "
         "The best point has the least summed absolute difference from the subject's percent correct, over blocks "
-        f"and targets. A point was stopped once it could no longer win. {dropped if race else ''}"
+        "and targets. A point was stopped once it could no longer win."
     )
     errors = Table(fit.errors, "Mean absolute error in percentage points, beside a flat line's.")
     return [

@@ -9,7 +9,6 @@ from typing import Any
 from ...analysis.learning import learning_curves
 from ...analysis.overview import Analysis, origin_notes
 from ...analysis.report import Note, Section, write_report
-from ...analysis.spreadsheets import csv_bytes
 from ...sim import AgentSpec, rehearse, replay
 from ...sim.spec import AgentLike
 from ...stimuli.errors import InputError
@@ -17,6 +16,7 @@ from ...stimuli.files import sealed
 from ...stimuli.notes import each_once
 from ...stimuli.tables import Source, TableOptions, find_column
 from ...stimuli.tables.sources import source_name
+from ...stimuli.tables.spreadsheets import csv_bytes
 from ..folders import study_folder
 from . import recovery, reports
 from .curves import fit_curves
@@ -112,18 +112,17 @@ def fit_grid(
     grid: Mapping[str, Sequence[Any]],
     out: str | os.PathLike[str],
     *,
-    race: bool = False,
     seed: int = 0,
     **options: Any,
 ) -> Analysis:
     """`fit_curves`, with fits.csv, report.html and results.json in `out`. The grid may be widened later."""
     spec, source = AgentSpec.parse(agent), source_name(trials)
     out = study_folder(out, {"trials": source, "agent": spec.identity(), "seed": seed})
-    result = fit_curves(trials, spec, grid, out, race=race, seed=seed, **options)
+    result = fit_curves(trials, spec, grid, out, seed=seed, **options)
     _write_fits(out, result.best)
     title = f"{spec.label} fitted to the learning curves of {Path(source).name}"
     results = asdict(result)
-    return Analysis(write_report(out, title, reports.curve_sections(result, race, seed), results), results)
+    return Analysis(write_report(out, title, reports.curve_sections(result, seed), results), results)
 
 
 def _write_fits(out: Path, fits: Any) -> None:

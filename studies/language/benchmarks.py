@@ -47,7 +47,7 @@ class Benchmark:
         """Replay to `folder`, and score."""
         if self.responses is None:
             found = replay_task(self.trials, entrant.spec, folder, seed=entrant.seed, device=device)
-            outcome = {"score": found.score, "baseline": found.baseline, "layer": found.layer}
+            outcome: Outcome = {"score": found.score, "baseline": found.baseline, "layer": found.layer}
             outcome |= {"method": found.metric, "notes": list(found.notes), "details": found.details}
             outcome |= _about(sim.open_run(folder))
             shutil.rmtree(folder)  # a task's recordings run to gigabytes, and are of no further use

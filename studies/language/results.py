@@ -59,7 +59,8 @@ def gather(
 ) -> LanguageStudy:
     left_out = [(model, "all", reason) for model, reason in refused.items()]
     left_out += [("all", name, reason) for name, reason in unavailable.items()]
-    scores, layers, fits, notes, infos = [], [], [], [], {}
+    scores, layers, fits, notes = [], [], [], []
+    infos: dict[str, dict] = {}
     for entrant, benchmark, outcome in outcomes:
         if "failure" in outcome:
             label = entrant.label if entrant.trained else f"{entrant.label} (untrained)"

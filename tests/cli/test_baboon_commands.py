@@ -17,13 +17,13 @@ def test_a_schedule_from_the_users_lists_replays_and_is_never_overwritten(cli, t
         "n.txt",
     )
     assert "reconstructed" in cli(*command).stdout
-    assert "new name" in cli(*command, code=1).stderr
+    assert "already exists" in cli(*command, code=1).stderr
     cli("replay", "t.csv", "--agent", "letters", "--out", "run")
     table = pd.read_csv(tmp_path / "t.csv", keep_default_na=False)
     assert len(table) == 200 and {"XQZT"} < set(table.stimulus) <= {"XQZT", "NULL", "LIFE"}
 
 
 def test_the_studies_refuse_bad_options_before_any_work(cli, tmp_path):
-    assert "--refit" in cli("study", "baboons", "--exact", code=1).stderr
+    assert "nonwords" in cli("study", "baboons", "--words", "w.txt", code=1).stderr
     assert "over seeds" in cli("study", "contest", "--seeds", 1, code=1).stderr
     assert not list(tmp_path.iterdir())

@@ -7,8 +7,8 @@ import pytest
 import wordfreq
 
 from trialsim import analysis, sim
-from trialsim.analysis.reading.saving import save_trials
 from trialsim.stimuli.errors import InputError
+from trialsim.stimuli.tables.saving import save_trials
 
 AGENT = """
 import zlib

@@ -1,3 +1,7 @@
+import json
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from trialsim import studies
@@ -61,3 +65,17 @@ def test_a_mistake_is_found_before_any_work(file, old, new, message):
     with pytest.raises(InputError, match=message):
         studies.run_experiment(file)
     assert not (file.parent / "study").exists()
+
+
+def test_a_file_can_score_its_runs(tmp_path):
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(3, 12, 120)
+    sentences = [" ".join(f"w{word}" for word in rng.integers(500, size=n)) for n in lengths]
+    pd.DataFrame({"stimulus": sentences}).to_csv(tmp_path / "trials.csv", index=False)
+    signal = pd.DataFrame({"stimulus": sentences, "roi": lengths + rng.normal(0, 0.1, 120)})
+    signal[::-1].to_csv(tmp_path / "bold.csv", index=False)
+    (tmp_path / "study.toml").write_text(
+        'table.path = "trials.csv"\nagents.rate = "position"\nreplay.record = "all"\nscore.responses = "bold.csv"'
+    )
+    report = studies.run_experiment(tmp_path / "study.toml").reports[0]
+    assert json.loads(report.with_name("results.json").read_text())["r"] > 0.99

@@ -98,7 +98,7 @@ class Tokenizer:
         """Replace control tokens by their letters: SentencePiece matches "</s>" even when told not to."""
         if self._control.isdisjoint(ids):
             return ids
-        spelled = []
+        spelled: list[int] = []
         for index, token in zip(ids, self.backend.convert_ids_to_tokens(ids), strict=True):
             spelled += self.backend.convert_tokens_to_ids(list(token)) if index in self._control else [index]
         return spelled

@@ -44,6 +44,7 @@ class VectorFile:
         offset = self._offsets.get(word.encode())
         if offset is None:
             return None
+        vector: np.ndarray | None
         if self._binary:
             vector = np.frombuffer(self._data[offset : offset + 4 * self.width], dtype="<f4")
         else:

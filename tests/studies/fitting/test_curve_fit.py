@@ -1,3 +1,4 @@
+import json
 from itertools import product
 
 import pandas as pd
@@ -35,18 +36,11 @@ def test_pruning_finds_the_full_searchs_winner_and_the_planted_parameters(table,
     assert fit.points.trials.mean() < 0.6 * 2100
 
 
-def test_a_stepwise_search_takes_the_best_rate_at_the_middle_beta_and_then_the_best_beta(table, tmp_path):
-    own = table[table.subject == "VIO"]
-    fit = fit_curves(own, AGENT, GRID, tmp_path, block=250, stepwise=True)
-    (rate,) = fit_curves(own, f"{AGENT}:beta=4.0", {"lr": GRID["lr"]}, tmp_path, block=250).best.lr
-    assert fit.agents == {"VIO": PLANTED["VIO"]} and fit.best.lr.item() == rate
-    assert (fit.points.trials > 0).equals((fit.points.lr == rate) | (fit.points.beta == 4))
-
-
 def test_an_interrupted_fit_goes_on_to_the_same_result(table, tmp_path, monkeypatch):
     whole = fit_curves(table, AGENT, GRID, tmp_path / "whole", block=250)
-    # This leaves curves cut short, as an interruption does.
-    fit_curves(table, AGENT, GRID, tmp_path / "broken", block=250, stepwise=True)
+    fit_curves(table, AGENT, GRID, tmp_path / "broken", block=250)
+    for path in (tmp_path / "broken" / "curves").iterdir():
+        path.write_text(json.dumps({key: curve[:2] for key, curve in json.loads(path.read_text()).items()}))
     pd.testing.assert_frame_equal(
         fit_curves(table, AGENT, GRID, tmp_path / "broken", block=250).points, whole.points
     )

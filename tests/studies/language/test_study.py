@@ -4,10 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from trialsim.cli import language
+from trialsim.cli.app import app
 from trialsim.stimuli.errors import InputError
 from trialsim.studies.language import Design, run_study
 
@@ -80,10 +79,6 @@ def test_the_planted_order_is_found_whatever_fails_and_only_new_work_is_redone(d
 
 
 def test_the_commands(design, tmp_path):
-    app = typer.Typer()
-    for command in (language.models, language.task, language.study_language):
-        app.command()(command)
-
     def printed(line):
         return CliRunner().invoke(app, line.split(), catch_exceptions=False).stdout
 
@@ -91,7 +86,7 @@ def test_the_commands(design, tmp_path):
     assert json.loads(printed("task sst-2 --agent vectors:path=clear --out run --json"))["score"] > 0.9
     options = "--data naturalstories --tasks none --untrained 0 --protocol paper --no-download"
     assert "report.html" in printed(
-        f"study-language --model best=vectors:path=clear --model distilgpt2 {options}"
+        f"study language --model best=vectors:path=clear --model distilgpt2 {options}"
     )
     results = json.loads((tmp_path / "language-study" / "results.json").read_text())
     best = results["scores"][0]

@@ -1,4 +1,4 @@
-"""Saving a table of words so that a replay reads the very same text."""
+"""Saving a trial table so that a replay reads the very same text."""
 
 import os
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from ...stimuli.errors import InputError
-from ...stimuli.files import sealed
-from ..spreadsheets import csv_bytes, escaped
+from ..errors import InputError
+from ..files import sealed
+from .spreadsheets import csv_bytes, escaped
 
 
 def save_trials(trials: pd.DataFrame, file: str | os.PathLike[str]) -> Path:
