@@ -196,9 +196,8 @@ def _has_holes(one: Reading, two: Reading) -> bool:
 
 def _compare(reading: Reading, usual: Reading) -> None:
     one, two = _unshared(reading, usual), _unshared(usual, reading)
-    if not (
-        one.words and two.words
-    ):  # one lacks whole sentences, which is a hole if the rest keep their order
+    # One lacks whole sentences, which is a hole if the rest keep their order.
+    if not (one.words and two.words):
         one, two = sorted([reading, usual], key=lambda each: len(each.words))
         rest = iter(two.words)
         if _first_difference(one, two) == len(one.words) or not all(word in rest for word in one.words):

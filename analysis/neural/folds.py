@@ -123,8 +123,7 @@ def shuffled_fifths(layout: Layout) -> list[Fold]:
 def _by_item(layout: Layout, splitter: Any) -> list[Fold]:
     item = codes(layout.item)
     first = np.unique(item, return_index=True)[1]
-    with warnings.catch_warnings(
-        action="ignore", category=UserWarning
-    ):  # of a sentence with under five words
+    # scikit-learn warns of each sentence with under five words.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         splits = list(splitter.split(first, layout.group[first]))
     return [layout.fold(np.flatnonzero(np.isin(item, test))) for _, test in splits]

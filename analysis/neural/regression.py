@@ -70,9 +70,8 @@ def _by_rows(kernel: np.ndarray, targets: Targets) -> np.ndarray:
     centred -= centred[train].mean(axis=0)
     centred -= centred.mean(axis=1, keepdims=True)
     gram = centred[train]
-    gram += (
-        np.trace(gram) / len(gram) ** 2
-    )  # centring left it singular along the constant, which no row needs
+    # Centring left it singular along the constant, which no row needs.
+    gram += np.trace(gram) / len(gram) ** 2
     return targets.score_weights(_divide(gram, centred[test].T).T)
 
 

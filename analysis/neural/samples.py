@@ -8,11 +8,11 @@ import pandas as pd
 
 from ...sim.log import Run
 from ...stimuli.errors import InputError
+from ...stimuli.pixels import IMAGE_SUFFIXES
 from ...stimuli.sentences import count_from, run_starts, sentence_starts
 from ...stimuli.tables.cells import match_column
 from .labels import codes, places, same_sequence
 
-PICTURES = r"(?i).*\.(png|jpe?g|bmp|gif|tiff?|webp)"
 WHOLE = 3  # words, from which a stimulus is an item in itself and not a piece of a sentence
 
 
@@ -77,12 +77,13 @@ def read_samples(run: Run, pool: str = "last") -> Samples:
     stimulus = (
         trials["stimulus"].str.strip() if "stimulus" in trials else pd.Series(trials.index.astype("str"))
     )
-    text = stimulus.where(~stimulus.str.fullmatch(PICTURES) & ("stimulus" in trials), "")
+    picture = stimulus.str.lower().str.endswith(IMAGE_SUFFIXES)
+    text = stimulus.where(~picture & ("stimulus" in trials), "")
     words = text.str.count(r"\S+")
     facts = pd.DataFrame(
         {"text": same_sequence(stimulus, starts.cumsum()), "position": count_from(starts) - 1}
     )
-    alone = (words >= WHOLE) | stimulus.str.fullmatch(PICTURES) | bool(run.manifest["choices"])
+    alone = (words >= WHOLE) | picture | bool(run.manifest["choices"])
     facts["item"] = _items(stimulus, starts, alone | _is_a_list(stimulus, facts))
     facts = facts.assign(words=words, letters=text.str.count(r"\S"), table_row=table_row)
 

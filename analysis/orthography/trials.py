@@ -8,6 +8,7 @@ import pandas as pd
 
 from ...sim.log import RunLike, open_run
 from ...stimuli.errors import InputError, listing
+from ..learning import subject_correct
 
 TrialsLike: TypeAlias = RunLike | pd.DataFrame
 
@@ -28,12 +29,9 @@ def scores(trials: pd.DataFrame, who: str = "agent") -> pd.Series:
         raise InputError(f"who is 'agent' or 'subject', not {who!r}.")
     if who == "agent":
         return trials_of(trials, "agent_correct")["agent_correct"].astype(float)
-    if "correct" in trials:
-        return trials["correct"].astype(float)
-    if "response" not in trials:
+    if (correct := subject_correct(trials)) is None:
         raise InputError("The trials do not say what the subjects did. Add a response or a correct column.")
-    answered = trials["response"].notna() & trials["target"].notna()
-    return (trials["response"] == trials["target"]).astype(float).where(answered)
+    return correct
 
 
 def word_trials(trials: pd.DataFrame, word: str) -> pd.Series:

@@ -36,11 +36,8 @@ def log_frequencies(stimuli: pd.Index, language: str) -> np.ndarray:
     if language not in (known := sorted(wordfreq.available_languages())):
         raise InputError(f"There are no word frequencies for '{language}'. {suggest(language, known)}")
     words = {word for stimulus in stimuli for word in stimulus.split()}
-    if language in (
-        "zh",
-        "ja",
-        "ko",
-    ):  # the words come split, so wordfreq's optional tokenisers are not needed
+    # These words come split, so wordfreq's optional tokenisers are not needed.
+    if language in ("zh", "ja", "ko"):
         table = wordfreq.get_frequency_dict(language)
         found = {word: table.get("".join(filter(str.isalnum, word)), 0) for word in words}
     else:

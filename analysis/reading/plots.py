@@ -131,14 +131,8 @@ def plot_text(run: Trials, context: str | None = None, surprisal: str = "surpris
     axes.set(xlim=(-0.5, LINE + 0.5), ylim=(line + 0.5, -0.5))
     axes.set_axis_off()
     figure.set_size_inches(8, 1.2 + 0.27 * line)
-    scale: dict[str, Any] = {
-        "location": "bottom",
-        "shrink": 0.4,
-        "aspect": 30,
-        "extend": "max",
-        "label": "Surprisal (bits)",
-    }
-    figure.colorbar(ScalarMappable(Normalize(0, darkest), colors), ax=axes, **scale)
+    shade = ScalarMappable(Normalize(0, darkest), colors)
+    figure.colorbar(shade, ax=axes, location="bottom", shrink=0.4, extend="max", label="Surprisal (bits)")
     return figure
 
 

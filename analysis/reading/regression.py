@@ -49,9 +49,8 @@ def clustered(influence: np.ndarray, clusters: Clusters) -> Uncertainty:
 
 def inference(estimates: pd.Series, uncertainty: Uncertainty) -> pd.DataFrame:
     """A row for each estimate: estimate, se, low and high (95%), df, p (two-sided)."""
-    se = np.sqrt(
-        np.maximum(uncertainty.variance, 1e-18)
-    )  # noiseless input must not make rounding significant
+    # Noiseless input must not make rounding significant.
+    se = np.sqrt(np.maximum(uncertainty.variance, 1e-18))
     margin = stats.t.ppf(0.975, uncertainty.df) * se
     p = 2 * stats.t.sf(np.abs(estimates) / se, uncertainty.df)
     columns = {"se": se, "low": estimates - margin, "high": estimates + margin, "df": uncertainty.df, "p": p}

@@ -122,9 +122,8 @@ def _own_copy(dataset: str, file: str) -> Path | None:
     if not folder.is_dir():
         raise InputError(f"TRIALSIM_DATA names {folder}, which is not a folder. Mend it or unset it.")
     places = [folder / dataset / file]
-    if (
-        Path(file).stem not in ("train", "valid", "test") or "/" in file
-    ):  # a loose train.txt could be anything
+    # A loose train.txt could be anything.
+    if Path(file).stem not in ("train", "valid", "test") or "/" in file:
         places.append(folder / file)
     return next((path for path in places if path.is_file()), None)
 

@@ -21,9 +21,8 @@ from .likelihood import Agents, Bounds, fit_likelihood, search_spaces
 @dataclass(frozen=True)
 class Recovery:
     parameters: pd.DataFrame  # agent, subject, parameter, planted, recovered
-    confusion: (
-        pd.DataFrame
-    )  # the share of each simulated agent's subjects (rows) that each agent fits best by BIC
+    # The share of each simulated agent's subjects (rows) that each agent fits best by BIC.
+    confusion: pd.DataFrame
 
     def summary(self) -> pd.DataFrame:
         """For each parameter: Spearman's correlation of planted with recovered, and the median error."""

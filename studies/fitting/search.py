@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import qmc
 
-Sweep = Callable[
-    [np.ndarray], np.ndarray
-]  # points (sets, d) in the unit cube -> log-likelihoods (trials, sets)
+# Points (sets, d) in the unit cube -> log-likelihoods (trials, sets).
+Sweep = Callable[[np.ndarray], np.ndarray]
 
 NUDGE = 1e-6
 ENOUGH = 1e-4  # nats: a step that promises less ends the climb

@@ -63,7 +63,7 @@ def plot_scores(study: LanguageStudy) -> Figure:
     """A panel for each brain or behaviour data set, with a row for each model."""
     table = study.table(HUMAN)
     place = {model: row for row, model in enumerate(table.index)}
-    families = [family for family in study.scores["family"].unique() if family != CONTROL]
+    families = sorted(set(study.scores["family"]) - {CONTROL})
     colors = {family: COLORS[n % (len(COLORS) - 1)] for n, family in enumerate(families)} | {
         CONTROL: COLORS[-1]
     }
@@ -84,6 +84,7 @@ def plot_scores(study: LanguageStudy) -> Figure:
             ylim=(len(table) - 0.4, -0.6),
         )
         axes.grid(axis="y", color="0.93")
+        axes.locator_params("x", nbins=4)
     figure.legend(loc="outside lower center", ncols=_PANELS * 2, frameon=False, fontsize=9)
     return figure
 

@@ -6,6 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor, nn
 
+from . import products
+
 _TILE = 1024  # tokens of the vocabulary at a time, so that the logits stay in the processor's cache
 
 
@@ -55,7 +57,7 @@ class Head:
         for first in range(0, self.size, _TILE):
             part = slice(first, first + _TILE)
             bias = None if self.linear.bias is None else self.linear.bias[part]
-            yield first, nn.functional.linear(states, self._centred[part], bias)
+            yield first, products.linear(states, self._centred[part], bias)
 
 
 class WholeHead(Head):

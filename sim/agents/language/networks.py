@@ -13,6 +13,7 @@ from transformers.activations import NewGELUActivation
 
 from .head import Head, WholeHead
 from .hub import load_weights
+from .products import reroute
 
 _BATCH_TOKENS = 1024
 _BATCH_PADDING = 64  # about what one more pass over the weights costs, in tokens
@@ -68,6 +69,7 @@ class Transformer:
         self.module = module.eval().requires_grad_(False).to(device)
         self.module.config.use_cache = False
         _fuse_activations(module)
+        reroute(module)
         self._linear = module.get_output_embeddings() if with_head else None
         self._probe = torch.arange(10, 14, device=device)[None]
         with torch.inference_mode():
