@@ -28,5 +28,6 @@ def test_data_lists_verifies_and_writes_trials(cli, tmp_path, monkeypatch):
     listed = cli("data", "--verify", code=1).stdout
     assert all(text in listed for text in ("Futrell et al. 2021", "CC BY-NC-SA", "differs", "missing"))
     cli("data", "tuckute2024", "--trials", "trials.csv")
-    assert "None of it.,not the published" in (tmp_path / "trials.csv").read_text()
-    assert "exists already" in cli("data", "tuckute2024", "--trials", "trials.csv", code=1).stderr
+    [trial] = pd.read_csv(tmp_path / "trials.csv").itertuples()
+    assert trial.stimulus == "None of it." and "not the published" in trial.provenance
+    assert "already exists" in cli("data", "tuckute2024", "--trials", "trials.csv", code=1).stderr

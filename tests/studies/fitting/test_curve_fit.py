@@ -11,7 +11,7 @@ from trialsim.stimuli.errors import InputError
 from trialsim.studies.fitting.curves import fit_curves
 
 AGENT, GRID = "letter-positions", {"lr": [0.001, 0.01, 0.1], "beta": [1.0, 4.0, 30.0]}
-PLANTED = {"DAN": f"{AGENT}:lr=0.01,beta=4.0", "VIO": f"{AGENT}:lr=0.1,beta=30.0"}
+PLANTED = {"DAN": f"{AGENT}:lr=0.01,beta=4", "VIO": f"{AGENT}:lr=0.1,beta=30"}
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def test_pruning_finds_the_full_searchs_winner_and_the_planted_parameters(table,
     fit = fit_curves(table, AGENT, GRID, tmp_path, block=250)
     observed, errors = block_accuracy(table, 250, "subject"), {}
     for lr, beta in product(*GRID.values()):
-        spec = f"{AGENT}:lr={lr},beta={beta}"
+        spec = f"{AGENT}:lr={lr},beta={beta:g}"
         gaps = block_accuracy(sim.replay(table, spec, tmp_path / spec), 250).accuracy - observed.accuracy
         errors[spec] = gaps.abs().groupby(observed.subject).mean()
     errors = pd.DataFrame(errors)
