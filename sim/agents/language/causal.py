@@ -20,7 +20,8 @@ _SURPRISALS = ("surprisal_bits", "surprisal_raw_bits")
 class Windows:
     """Overlapping windows anchored at a context's start: the k-th holds `size` tokens from `k * stride`.
 
-    A token's outputs come from the first window that holds it, so they never depend on what follows.
+    A token's outputs come from the first window that holds it and has room for the next, so they never depend
+    on what follows. A model's last position may never have been trained: distilgpt2's costs about 6 bits more.
     """
 
     size: int
@@ -29,7 +30,7 @@ class Windows:
 
     def starts(self, positions: np.ndarray) -> np.ndarray:
         """Where the window of each token position starts."""
-        return np.maximum(0, (positions - self.size) // self.stride + 1) * self.stride
+        return np.maximum(0, (positions + 1 - self.size) // self.stride + 1) * self.stride
 
     def cut(self, ids: np.ndarray, start: int, stop: int) -> np.ndarray:
         window = ids[start:stop].copy()

@@ -18,7 +18,7 @@ class LanguageModel(CausalReader):
 
     Args:
         model: A name on the hub, or a folder.
-        window: The most tokens seen at once. By default the model's own limit, up to 4,096.
+        window: The most tokens at once, with the one predicted. By default the model's limit, up to 4,096.
         stride: How far each window moves on. By default half a window; 1 slides exactly, at a pass a token.
         bos: Open each context with the beginning-of-text token. Without one, a first word has no surprisal.
         pool: Record the last token of each stimulus, or the mean or sum over its tokens.
@@ -81,10 +81,10 @@ class LanguageModel(CausalReader):
 
     def _make_windows(self) -> Windows:
         limit = features.longest_input(self.config, self.tokenizer.backend)
-        size = features.checked_window(self.window, limit, _DEFAULT_WINDOW_LIMIT, least=2)
+        size = features.checked_window(self.window, limit, _DEFAULT_WINDOW_LIMIT, least=3)
         stride = size // 2 if self.stride is None else self.stride
-        if not 1 <= stride < size:
-            raise InputError(f"stride={stride} must be from 1 to {size - 1}, so that the windows overlap.")
+        if not 1 <= stride <= size - 2:
+            raise InputError(f"stride={stride} must be from 1 to {size - 2}, so that the windows overlap.")
         # Llama and its kin always saw BOS first, and predict badly without it. To GPT-2 it means a new text.
         always_first = self.bos_id in self.tokenizer.frame[0]
         return Windows(size, stride, self.bos_id if always_first else None)

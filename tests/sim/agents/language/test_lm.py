@@ -9,6 +9,7 @@ import torch
 import transformers
 
 from trialsim import sim
+from trialsim.stimuli.datasets.reading import natural_stories
 from trialsim.stimuli.errors import InputError
 
 DISTIL = "lm:model=distilbert/distilgpt2"
@@ -77,7 +78,22 @@ def test_no_jump_when_the_window_fills(read):
     assert found["n_tokens"].max() >= 2
     assert np.isfinite(found["surprisal_bits"]).all() and found["surprisal_bits"].min() > 0
     assert found["surprisal_bits"][20:].mean() < found["surprisal_bits"][:12].mean() + 1
-    assert 8 <= found["context_tokens"][20:].min() <= found["context_tokens"].max() <= 16
+    assert 8 <= found["context_tokens"][20:].min() <= found["context_tokens"].max() <= 15
+
+
+def test_the_models_untrained_last_position_predicts_nothing(read):
+    words = ("we took seven green apples from her small wooden boat " * 102 + "a year or so").split()
+    at_the_edge, before_it = (read(DISTIL, words[start:]) for start in (0, 10))
+    assert at_the_edge["n_tokens"].sum() == 1024
+    assert at_the_edge["surprisal_raw_bits"][-1] == pytest.approx(before_it["surprisal_raw_bits"][-1], abs=1)
+
+
+def test_natural_stories_has_the_mean_of_plain_windows(real_data, read):
+    words = natural_stories(real_data / "naturalstories/all_stories.tok")
+    stories = [
+        read(DISTIL, list(story))["surprisal_raw_bits"] for _, story in words.groupby("context").stimulus
+    ]
+    assert np.concatenate(stories).mean() == pytest.approx(6.0064, abs=2e-4)
 
 
 @pytest.mark.parametrize("architecture", CAUSAL)
@@ -154,13 +170,13 @@ def test_lone_punctuation_attaches_to_the_word_before(read):
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
-@pytest.mark.parametrize("stride", [1, 5, 8])
+@pytest.mark.parametrize("stride", [1, 8, 14])
 def test_windows_equal_encoding_each_tokens_window_anew(tiny, read, story, architecture, stride):
     words, (model, tokenizer) = story(14), load(tiny(architecture))
     ids, ends = plain_tokens(tokenizer, words)
     bits = []
     for position in range(1, len(ids)):
-        start = next(start for start in range(0, position, stride) if position - start <= 16)
+        start = next(start for start in range(0, position, stride) if position - start < 16)
         window = ids[start:position]
         if architecture == "llama":
             window[0] = tokenizer.bos_token_id
@@ -173,9 +189,9 @@ def test_windows_equal_encoding_each_tokens_window_anew(tiny, read, story, archi
 @pytest.mark.parametrize("seed", range(8))
 def test_outputs_depend_on_nothing_later_and_on_no_other_context(tiny, read, story, assert_same, seed):
     rng = np.random.default_rng(seed)
-    window = rng.integers(2, 20)
+    window = rng.integers(3, 20)
     spec = (
-        f"lm:model={tiny('gpt2')},window={window},stride={rng.integers(1, window)},bos={seed % 2 == 0},"
+        f"lm:model={tiny('gpt2')},window={window},stride={rng.integers(1, window - 1)},bos={seed % 2 == 0},"
         f"pool={rng.choice(['last', 'mean', 'sum'])},surprisal={seed < 6}"
     )
     stimuli = [" ".join(story(rng.integers(0, 3), seed=int(rng.integers(999)))) for _ in range(12)]
