@@ -59,6 +59,13 @@ def fragment_layers(context: Context) -> Result:
     return _layers(context, "All layers, a story in 100 fragments", [fragments[:100]], 80)
 
 
+def readers(context: Context) -> str:
+    story = [" ".join(_lines(context, "pereira2018/stimuli_243sentences.txt")[:80]).split()]
+    (alone, run), (together, _) = (_replay(context, "bos=true", story, "all", readers=n) for n in (1, 100))
+    words = sum(run.manifest["subjects"].values())
+    return f"100 readers of one {words:,}-word text take {together:.2f} s, and one takes {alone:.2f} s"
+
+
 def _layers(context: Context, work: str, contexts: Contexts, target: float) -> Result:
     peer_seconds, expected = _peer(context, "brain_score_layers", contexts)
     seconds, run = _replay(context, "bos=false,surprisal=false", contexts, record="all")
@@ -79,10 +86,13 @@ def _peer(context: Context, work: str, contexts: Contexts) -> tuple[float, np.nd
     return float(printed.split()[-1]), np.load(target)
 
 
-def _replay(context: Context, options: str, contexts: Contexts, record: str = "") -> tuple[float, sim.Run]:
-    rows = [("reader", number, stimulus) for number, stimuli in enumerate(contexts) for stimulus in stimuli]
-    table = pd.DataFrame(rows, columns=["subject", "context", "stimulus"])
-    folders = (context.scratch / f"run{number}" for number in count())
+def _replay(
+    context: Context, options: str, contexts: Contexts, record: str = "", readers: int = 1
+) -> tuple[float, sim.Run]:
+    rows = [(number, stimulus) for number, stimuli in enumerate(contexts) for stimulus in stimuli]
+    text = pd.DataFrame(rows, columns=["context", "stimulus"])
+    table = pd.concat(text.assign(subject=reader) for reader in range(readers))
+    folders = (context.scratch / f"run-{readers}-{number}" for number in count())
 
     def replay(trials: pd.DataFrame) -> sim.Run:
         return sim.replay(trials, f"lm:model={MODEL},{options}", next(folders), record=record or ())
@@ -102,4 +112,5 @@ ROWS = {
     "passage-layers": passage_layers,
     "fragment-layers": fragment_layers,
     "sentence-surprisal": sentence_surprisal,
+    "readers": readers,
 }

@@ -69,13 +69,13 @@ def steps(context: Context) -> Result:
 
 
 def grid(context: Context) -> Result:
-    """About half an hour. The peer would take hours, so its time is its steps' times their number."""
+    """The longest row. The peer would take hours, so its time is its steps' times their number."""
     theirs, _, gaps = zip(*map(step_seconds, KERNELS), strict=True)
     schedule, start = baboon_schedule(FITTED_BABOON), clock()
     fit = fit_curves(schedule, *NETWORK, context.scratch, curves=published_curves(), block=CURVE_BLOCK)
     seconds, everything = clock() - start, len(fit.points) * len(schedule)
     return Result(
-        f"Fitting the 48-point grid to {FITTED_BABOON}, exact search",
+        f"Fitting the 48-point grid to {FITTED_BABOON}",
         "eager torch, every point to the end (extrapolated)",
         fmean(theirs) * everything,
         seconds,

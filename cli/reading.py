@@ -33,7 +33,7 @@ def words(
         str, Option(metavar="file|paragraph|line", help="What makes one context of a .txt file.")
     ] = "file",
 ) -> None:
-    """Build a trial table from running text, and join measures to it."""
+    """Build a trial table from a text and its measures."""
     from ..stimuli.tables.saving import save_trials
     from ..stimuli.text import word_trials
 

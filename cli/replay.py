@@ -51,7 +51,7 @@ def replay(
     device: Device = "cpu",
     resume: Annotated[bool, Option("--resume", help="Finish the run in --out.")] = False,
 ) -> None:
-    """Replay each subject's trials to an agent, and log every event."""
+    """Replay each subject's trials to an agent."""
     run = sim.replay(
         trials,
         agent,
@@ -122,7 +122,7 @@ def check_agent(
     ] = None,
     feedback: Feedback = "own",
 ) -> None:
-    """Test an agent's seeding, resets, look-ahead and saved state."""
+    """Test an agent for faults that a replay would hide."""
     checks = sim.check_agent(agent, trials, table=table, feedback=feedback)
     for check, result, detail in checks.itertuples(index=False):
         print(f"{result:8}{check:22}{detail}")

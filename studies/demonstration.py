@@ -10,7 +10,7 @@ from ..stimuli.notes import each_once
 from ..stimuli.tables.saving import save_trials
 from .folders import study_folder
 
-AGENTS = {"lenet": "lenet:kernel=9,lr=1e-3", "open-bigrams": "open-bigrams"}
+AGENTS = {"lenet": "lenet:kernel=9,lr=2e-4", "open-bigrams": "open-bigrams:lr=0.003"}
 
 
 @each_once()

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from trialsim import sim
-from trialsim.stimuli.datasets.reading import natural_stories
+from trialsim.stimuli.datasets.reading import natural_stories, ucl
 from trialsim.stimuli.errors import InputError
 
 DISTIL = "lm:model=distilbert/distilgpt2"
@@ -86,6 +86,14 @@ def test_the_models_untrained_last_position_predicts_nothing(read):
     at_the_edge, before_it = (read(DISTIL, words[start:]) for start in (0, 10))
     assert at_the_edge["n_tokens"].sum() == 1024
     assert at_the_edge["surprisal_raw_bits"][-1] == pytest.approx(before_it["surprisal_raw_bits"][-1], abs=1)
+
+
+def test_ucl_has_its_published_surprisals(real_data, tmp_path):
+    words = ucl(real_data / "ucl/all_measures.csv")
+    found = sim.replay(words, "lm:model=openai-community/gpt2,bos=false", tmp_path / "run").trials()
+    found = found[(found["n_tokens"] == 1) & found["s_GPT2"].notna()]
+    assert len(found) > 1400
+    np.testing.assert_allclose(found["surprisal_raw_bits"] * math.log(2), found["s_GPT2"], atol=1e-3)
 
 
 def test_natural_stories_has_the_mean_of_plain_windows(real_data, read):
