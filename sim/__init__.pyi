@@ -5,6 +5,8 @@ from .agent import Feedback as Feedback
 from .agent import Response as Response
 from .agent import State as State
 from .agent import Trial as Trial
+from .agents.language import catalogue as catalogue
+from .agents.language import train_lstm as train_lstm
 from .agents.registry import agents as agents
 from .checking import check_agent as check_agent
 from .engine import AgentError as AgentError
