@@ -26,6 +26,7 @@ HEADINGS = {
 }
 AXES = {
     "nth_trial": "Trial",
+    "block": "Block",
     "repetition": "Repetition of the stimulus",
     "accuracy": "Correct (%)",
     "reward": "Mean reward",

@@ -1,7 +1,7 @@
 """One report for any runs, with the sections that their logs allow."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,13 +79,17 @@ def _origin(run: Run) -> str:
 
 def origin_notes(runs: dict[str, Run]) -> list[Note]:
     """What the trials' `provenance` column says, such as that they are simulated."""
-    notes = []
+    origins = []
     for run in runs.values():
         for part in sorted((run.path / "trials").glob("[!.]*.parquet")):
             if "provenance" in pq.read_schema(part).names:
                 kinds = pq.read_table(part, columns=["provenance"])["provenance"].unique().drop_null()
-                notes += [f"Origin of these trials: {kind}." for kind in kinds.to_pylist()[:5] if kind]
-    return [Note(note) for note in dict.fromkeys(notes)]
+                origins += kinds.to_pylist()[:5]
+    return origins_as_notes(origins)
+
+
+def origins_as_notes(origins: Iterable[object]) -> list[Note]:
+    return [Note(f"Origin of these trials: {origin}.") for origin in dict.fromkeys(origins) if origin]
 
 
 def _assumptions(runs: dict[str, Run]) -> list[Note]:

@@ -4,11 +4,13 @@ import errno
 import logging
 import signal
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..stimuli.errors import InputError
+from ..stimuli.files import DRAFTS
 from . import baboons, fit, language, neural, reading, replay
 
 
@@ -85,8 +87,12 @@ def main() -> None:
     except InputError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        remedy = (
-            "Finished work is kept: free some space, and run again (a replay with --resume)." if full else ""
-        )
-        sys.exit(f"Error: {error}. {remedy}")
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            sys.exit(
+                f"Error: {error}. Finished work is kept: free some space, and run again (a replay with --resume)."
+            )
+        if not error.filename:
+            sys.exit(f"Error: {error}")
+        path = Path(error.filename)
+        place = path.parent if path.match(DRAFTS) else path
+        sys.exit(f"Error: cannot use {place} ({error.strerror}). Check the path, or choose another.")

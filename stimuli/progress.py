@@ -1,10 +1,16 @@
 """One look for every progress bar."""
 
 import sys
+import threading
 from collections.abc import Iterable
 from typing import Any
 
 from tqdm import tqdm
+
+
+class _Bar(tqdm):
+    # tqdm's own lock is a semaphore between processes, which each worker would leave behind with a warning.
+    _lock = threading.RLock()
 
 
 def progress(
@@ -12,7 +18,7 @@ def progress(
 ) -> Any:
     """A tqdm bar with the time left, on stderr. Short work shows none, and a batch job's log gets few."""
     live = sys.stderr.isatty()
-    return tqdm(
+    return _Bar(
         iterable,
         total=total,
         desc=label,

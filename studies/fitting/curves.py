@@ -35,6 +35,7 @@ class CurveFit:
     errors: pd.DataFrame  # of the best agents, by subject and target, beside a flat line's
     curves: pd.DataFrame  # subject, block, target, observed, fitted
     points: pd.DataFrame  # the grid: subject, parameters, trials and summed distance when it stopped
+    origins: tuple[str, ...]  # what the table's `provenance` column says
 
     @property
     def agents(self) -> dict[str, str]:
@@ -233,4 +234,6 @@ def fit_curves(
     both = pd.concat(lines, ignore_index=True)[[*POINT, "observed", "fitted"]]
     sides = (both[POINT].assign(accuracy=both[side]).dropna() for side in ("fitted", "observed"))
     searched = pd.concat(points, ignore_index=True)[["subject", *grid, "trials", "distance"]]
-    return CurveFit(pd.DataFrame(best), curve_errors(*sides), both, searched)
+    marked = [one.trials["provenance"].dropna() for one in rehearsals if "provenance" in one.trials]
+    origins = tuple(dict.fromkeys(origin for column in marked for origin in column.unique()[:5]))
+    return CurveFit(pd.DataFrame(best), curve_errors(*sides), both, searched, origins)

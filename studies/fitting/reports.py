@@ -7,6 +7,7 @@ import pandas as pd
 
 from ...analysis.evidence import paired_tests, rank_agents
 from ...analysis.learning_report import curve_plots
+from ...analysis.overview import origins_as_notes
 from ...analysis.report import COLORS, Note, Plot, Section, Table, new_figure
 from .curves import CurveFit
 from .likelihood import LikelihoodFit
@@ -155,7 +156,15 @@ def curve_sections(fit: CurveFit, seed: int) -> list[Section]:
     )
     errors = Table(fit.errors, "Mean absolute error in percentage points, beside a flat line's.")
     return [
-        Section("Best fits", [*caution, Table(fit.best, "The error is in percentage points."), errors]),
+        Section(
+            "Best fits",
+            [
+                *origins_as_notes(fit.origins),
+                *caution,
+                Table(fit.best, "The error is in percentage points."),
+                errors,
+            ],
+        ),
         Section("Learning curves", curve_plots(lines)),
         Section("The grid", [Table(fit.points, "How far each point ran, and its distance by then.")]),
         Section("Methods", [method]),

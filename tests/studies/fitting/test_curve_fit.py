@@ -50,6 +50,14 @@ def test_an_interrupted_fit_goes_on_to_the_same_result(table, tmp_path, monkeypa
         fit_curves(table, AGENT, GRID, tmp_path / "broken", block=250, seed=1)
 
 
+def test_the_command_reports_the_fit_and_where_the_trials_came_from(table, cli, tmp_path):
+    table.to_csv(tmp_path / "trials.csv", index=False)
+    done = cli(*f"fit trials.csv --agent {AGENT}:beta=4 --grid lr=0.001,0.01,0.1 --jobs 2 --out fit".split())
+    assert "Warning" not in done.stderr
+    assert pd.read_csv(tmp_path / "fit/fits.csv").set_index("subject").lr["DAN"] == 0.01
+    assert "reconstructed schedule" in (tmp_path / "fit/report.html").read_text()
+
+
 def test_given_curves_may_have_gaps(table, tmp_path):
     curves = block_accuracy(table, 250, "subject").sample(frac=0.7, random_state=0)
     curves.to_csv(tmp_path / "curves.csv", index=False)
