@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,9 @@ from .text_keys import find_roles, read_keys, refuse, refuse_pair
 def _spelling(words: pd.Series) -> np.ndarray:
     """Words without case or punctuation, which tables of measures often drop."""
     codes, distinct = pd.factorize(words.fillna(""))
-    return np.array([re.sub(r"\W", "", word).casefold() for word in distinct], dtype=object)[codes]
+    return np.array(
+        [re.sub(r"\W", "", normalize("NFC", word)).casefold() for word in distinct], dtype=object
+    )[codes]
 
 
 def _first_position(keys: pd.DataFrame, words: pd.DataFrame, given: int | None) -> int:

@@ -46,12 +46,23 @@ def find_key(samples: Samples, responses: Responses, names: Sequence[str]) -> Ke
 
 def comparable(ours: pd.Series, theirs: pd.Series, numeric: bool = True) -> pd.Series:
     """Two columns end to end: as numbers, so that 1 is 1.0 and 01, unless that would confuse two labels."""
-    texts = [side.astype("str").fillna("").str.strip() for side in (ours, theirs)]
+    texts = [_plain(ours), _plain(theirs)]
     if numeric:
         values = [pd.to_numeric(typed(text.to_frame("x"))["x"], errors="coerce").round(6) for text in texts]
         if all(a.nunique() == b[b != ""].nunique() for a, b in zip(values, texts, strict=True)):
             return pd.concat(values)
     return pd.concat(texts)
+
+
+def _plain(cells: pd.Series) -> pd.Series:
+    """Text without the differences that cannot be seen: in its spaces, or in how its accents are encoded."""
+    return (
+        cells.astype("str")
+        .fillna("")
+        .str.normalize("NFC")
+        .str.replace("[\\s\u00a0]+", " ", regex=True)
+        .str.strip()
+    )
 
 
 def _named(samples: Samples, responses: Responses, names: Sequence[str]) -> dict[str, str]:
@@ -66,9 +77,9 @@ def _shared(samples: Samples, responses: Responses) -> dict[str, str]:
     pairs = {ours: name for name in responses.rows if (ours := samples.column(name))}
     if "stimulus" in samples.columns and "stimulus" not in pairs:
         # The stimuli may stand under another name, such as `sentence`.
-        shown = samples.columns["stimulus"].str.strip()
+        shown = _plain(samples.columns["stimulus"])
         for name, cells in responses.rows.drop(columns=list(pairs.values())).items():
-            text = cells.astype("str").str.strip()
+            text = _plain(cells)
             if (text.isin(shown) & ~text.str.isdigit()).mean() > 0.5 and text.nunique() > 2:
                 pairs["stimulus"] = name
     return pairs

@@ -113,3 +113,8 @@ def test_positions_that_could_count_from_zero_or_one_are_not_guessed():
 def test_a_faulty_row_is_named(record, message):
     with pytest.raises(InputError, match=message):
         word_trials(TEXTS, rows(("x", "a", 1, "The", 1), ("x", "a", 2, "cat", 2), record))
+
+
+def test_a_word_matches_however_its_accent_is_encoded():
+    times = pd.DataFrame({"position": [2], "word": ["cafe\u0301"], "rt": [300]})
+    assert word_trials({"a": "Un caf\u00e9."}, times).rt.iloc[1] == 300

@@ -132,3 +132,12 @@ def test_one_subject_s_trials_stand_for_others_only_if_the_stimuli_confirm_it(re
     alone = neural.score(run, long.assign(trial=table["trial"]))
     assert list(alone.subjects["subject"]) == ["01"] and "left out: 02" in alone.notes[0]
     assert neural.score(run, long.assign(stimulus=table["stimulus"])).subjects["r"].gt(0.5).sum() == 2
+
+
+def test_stimuli_match_whatever_their_spaces_and_accents(replay):
+    stimuli = pd.Series([f"caf\u00e9 number {n}." for n in range(60)])
+    run = replay(pd.DataFrame({"stimulus": stimuli}))
+    typed = stimuli.str.normalize("NFD").str.replace(" ", "\u00a0 ")
+    responses = pd.DataFrame({"sentence": typed, "roi": run.activations(run.layers[-1])[:, 0]})[::-1]
+    result = neural.score(run, responses)
+    assert result.r > 0.9 and result.folds["test"].sum() == 60
