@@ -14,7 +14,6 @@ from .scores import NEXT_WORD, Scores
 
 MARKERS = "os^Dv<>P"
 MOST_BARS = 60
-MOST_LABELS = 12
 PANELS_ACROSS = 4
 CORRELATION = "r over models, with 95% interval"
 
@@ -91,9 +90,6 @@ def scatters(scores: Scores, pairs: pd.DataFrame) -> Figure:
         points = pd.DataFrame({"x": x, "y": scores.trained[pair.y], "family": scores.families}).dropna()
         for family, own in points.groupby("family"):
             axes.plot(own.x, own.y, linestyle="", markersize=4.5, alpha=0.85, **_styles(scores)[family])
-        if len(points) <= MOST_LABELS and across == 1:
-            for model, point in points.iterrows():
-                axes.annotate(model, (point.x, point.y), (4, 3), textcoords="offset points", fontsize=7)
         if training:
             ends = [points[["x", "y"]].min().max(), points[["x", "y"]].max().min()]
             axes.plot(ends, ends, color=COLORS[7], linewidth=0.8, linestyle="--", visible=ends[0] < ends[1])

@@ -15,10 +15,15 @@ ALPHAS = (0.01, 0.1, 1, 10)
 REACH = 32  # rows, beyond which even the widest blur is below 1e-6
 
 
-def position_and_rate(position: np.ndarray, words: np.ndarray, letters: np.ndarray) -> np.ndarray:
-    """Features (rows, 12) from each row's place in its context (from 0), and its words and letters."""
+def position_and_rate(
+    position: np.ndarray, words: np.ndarray, letters: np.ndarray, endings: np.ndarray
+) -> np.ndarray:
+    """Features (rows, 13) from each row's place in its context (from 0), and its counts.
+
+    A sentence's end is a position too. Responses to it are large, and any tokeniser sees its full stop.
+    """
     first = position[:, None] == np.arange(FIRST_PLACES)
-    return np.column_stack([first, position, np.log1p(position), words, letters]).astype(float)
+    return np.column_stack([first, position, np.log1p(position), words, letters, endings]).astype(float)
 
 
 def oasm(layout: Layout, folds: list[Targets]) -> np.ndarray:

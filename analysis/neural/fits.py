@@ -14,7 +14,7 @@ from .parts import Part
 from .protocols import Protocol
 from .regression import CrossValidation
 from .ridge import Fit
-from .samples import Samples
+from .samples import COUNTS, Samples
 
 MAX_RANK = 16_384  # the lesser of rows and features, whose square is decomposed
 
@@ -102,7 +102,7 @@ class Fits:
             fits.append(validation.fit(features))
             advance()
         facts = self.samples.facts.iloc[part.samples]
-        baseline = validation.fit(position_and_rate(*facts[["position", "words", "letters"]].to_numpy().T)).r
+        baseline = validation.fit(position_and_rate(*facts[["position", *COUNTS]].to_numpy().T)).r
         leaky = self.protocol.shuffled or part.layout.cuts_contexts
         neighbours = oasm(part.layout, validation.targets) if leaky else np.full_like(baseline, np.nan)
         return _Fitted(Fit(*map(np.array, zip(*fits, strict=True))), baseline, neighbours)

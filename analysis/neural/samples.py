@@ -9,10 +9,11 @@ import pandas as pd
 from ...sim.log import Run
 from ...stimuli.errors import InputError
 from ...stimuli.pixels import IMAGE_SUFFIXES
-from ...stimuli.sentences import count_from, run_starts, sentence_starts
+from ...stimuli.sentences import SENTENCE_END, TITLES, count_from, run_starts, sentence_starts
 from ...stimuli.tables.cells import match_column
 from .labels import codes, places, same_sequence
 
+COUNTS = ("words", "letters", "endings")  # the last are ends of sentences
 WHOLE = 3  # words, from which a stimulus is an item in itself and not a piece of a sentence
 
 
@@ -24,7 +25,7 @@ class Samples:
         `time` (seconds into the scan) and `fragment` (which counts only the samples in which a word ended).
     facts: `text`, equal for contexts with the same stimuli; `position` in the context, from 0; `item`, equal
         for repetitions of a stimulus; `slot`, equal where subjects were at the same point of the same text;
-        `state`, equal where the recording is the same; `words`; `letters`; and `table_row`.
+        `state`, equal where the recording is the same; the `COUNTS`; and `table_row`.
     index, pool: for `Run.activations`.
     """
 
@@ -87,6 +88,8 @@ def read_samples(run: Run, pool: str = "last") -> Samples:
     facts["item"] = _items(stimulus, starts, alone | _is_a_list(stimulus, facts))
     facts = facts.assign(words=words, letters=text.str.count(r"\S"), table_row=table_row)
 
+    ends = (text.str.count(SENTENCE_END) > 0) & ~text.isin(TITLES)
+    facts["endings"] = ends.astype(int) if ends.mean() < 0.5 else 0  # whole sentences all have one
     if run.manifest["scanner"]:
         trials, facts = _scans(trials, facts, starts.cumsum(), index, run.manifest["scanner"])
     showing = facts.groupby([trials["subject"], "text", "position"]).cumcount()
@@ -127,7 +130,7 @@ def _scans(
     columns = steady.iloc[last].reset_index(drop=True).assign(sample=index["sample"], time=time)
 
     scans = facts.iloc[last].reset_index(drop=True).assign(position=count_from(run_starts(context[last])) - 1)
-    for name in ("words", "letters"):
+    for name in COUNTS:
         total = np.concatenate([[0], facts[name].cumsum()])
         scans[name] = total[last + 1] - total[before + 1]
     spoken = pd.Series(last > before)

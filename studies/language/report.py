@@ -20,7 +20,7 @@ _CURVES = len(COLORS)  # the best models, so that each has a colour of its own
 def write_study_report(study: LanguageStudy) -> Path:
     sections = [_overview(study), *_layers(study), *_reading(study), *models.sections(study.comparison)]
     names = ("design", "scores", "layers", "surprisal", "models", "left_out", "notes")
-    results = {name: getattr(study, name) for name in names} | study.comparison.to_json()
+    results = {name: getattr(study, name) for name in names} | {"comparison": study.comparison.to_json()}
     title = "Language models against brains, reading times and tasks"
     return write_report(study.folder, title, [*sections, _methods(study)], results)
 

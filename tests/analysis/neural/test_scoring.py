@@ -170,3 +170,15 @@ def test_report_states_its_protocol_and_keeps_text_as_text(run, trials, plant, t
     assert all(text in page for text in ("grouped inner folds", "Ceiling", "By subject", "&lt;blink&gt;"))
     assert "<blink>" not in page and "'=1+1" in (tmp_path / "units.csv").read_text()
     assert json.loads((tmp_path / "results.json").read_text())["r"] == result.r
+
+
+def test_responses_to_the_ends_of_sentences_are_the_baseline_s(replay):
+    random = np.random.default_rng(0)
+    lengths = random.integers(4, 15, 40)
+    last = np.isin(np.arange(lengths.sum()), lengths.cumsum() - 1)
+    words = pd.Series([f"w{'o' * n}" for n in random.integers(8, size=len(last))]) + np.where(last, ".", "")
+    run = replay(pd.DataFrame({"context": np.repeat(range(40), lengths), "stimulus": words}))
+    assert (
+        neural.score(run, pd.DataFrame({"wrap_up": last + random.normal(0, 0.05, len(last))})).baseline_r
+        > 0.95
+    )
