@@ -41,7 +41,9 @@ def schedule(
 def study_baboons(
     out: Out = None,
     quick: Quick = False,
-    refit: Annotated[bool, Option("--refit", help="Fit the networks again (a core-hour).")] = False,
+    refit: Annotated[
+        bool, Option("--refit", help="Fit the networks again (over an hour of one core).")
+    ] = False,
     trials: Annotated[Path | None, Option(help="Real logs, in place of the reconstructed schedules.")] = None,
     words: Words = None,
     nonwords: Nonwords = None,
