@@ -32,6 +32,7 @@ def step_seconds(kernel: int) -> tuple[float, float, float]:
     optimiser = torch.optim.SGD(peer.parameters(), RATE)
     images = [torch.from_numpy(render_text(row.trial.stimulus))[None, None] for row in subject.rows]
     targets = [torch.tensor([int(row.target == "word")]) for row in subject.rows]
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
     with threadpool_limits(1):
         for trial, (image, target) in enumerate(zip(images, targets, strict=True)):
@@ -45,6 +46,7 @@ def step_seconds(kernel: int) -> tuple[float, float, float]:
         start = clock()
         session.run(subject.rows[WARM_UP:])
         ours = clock() - start
+    torch.set_num_threads(threads)  # later rows use every core, as their peers do
     expected = peer(torch.cat(images[:20])).softmax(1).detach().numpy()
     gap = np.abs(
         [session.agent.respond(row.trial).probabilities for row in subject.rows[:20]] - expected
