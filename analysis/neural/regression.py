@@ -58,13 +58,20 @@ def least_squares(features: np.ndarray, responses: np.ndarray, folds: list[Fold]
 
 def _least_squares(features: np.ndarray, folds: list[Targets]) -> np.ndarray:
     x = standardised(features, np.arange(len(features)), scale=False)
-    wide = x.shape[1] >= min(len(targets.fold.train) for targets in folds) - 1
-    solve = partial(_by_rows, x @ x.T) if wide else partial(_by_features, x, x.T @ x)
-    return np.array(side_by_side(solve, folds))
+    if x.shape[1] < min(len(targets.fold.train) for targets in folds) - 1:
+        return np.array(side_by_side(partial(_by_features, x, x.T @ x), folds))
+    weights = side_by_side(partial(_by_rows, x @ x.T), folds)
+    if folds[0].values is folds[-1].values:  # nothing is missing, so one pass over the responses serves all
+        predictions = np.split(
+            np.vstack(weights) @ folds[0].values, np.cumsum([*map(len, weights[:-1])], dtype=int)
+        )
+    else:
+        predictions = [own @ targets.values for own, targets in zip(weights, folds, strict=True)]
+    return np.array(side_by_side(lambda nth: folds[nth].correlate(predictions[nth]), range(len(folds))))
 
 
 def _by_rows(kernel: np.ndarray, targets: Targets) -> np.ndarray:
-    """One fold, from X X' over all rows."""
+    """One fold's weights (test rows, all rows) on the responses, from X X' over all rows."""
     train, test = targets.fold
     centred = kernel[:, train]
     centred -= centred[train].mean(axis=0)
@@ -72,7 +79,7 @@ def _by_rows(kernel: np.ndarray, targets: Targets) -> np.ndarray:
     gram = centred[train]
     # Centring left it singular along the constant, which no row needs.
     gram += np.trace(gram) / len(gram) ** 2
-    return targets.score_weights(_divide(gram, centred[test].T).T)
+    return targets.over_all_rows(_divide(gram, centred[test].T).T)
 
 
 def _by_features(x: np.ndarray, scatter: np.ndarray, targets: Targets) -> np.ndarray:

@@ -66,9 +66,13 @@ class Targets:
 
     def score_weights(self, weights: np.ndarray) -> np.ndarray:
         """The same for predictions `weights @ training responses`; weights is (test rows, training rows)."""
-        padded = np.zeros((len(weights), len(self.values)))  # spares a copy of the responses
+        return self.correlate(self.over_all_rows(weights) @ self.values)
+
+    def over_all_rows(self, weights: np.ndarray) -> np.ndarray:
+        """Weights on the training rows as weights on `values`, which spares a copy of the responses."""
+        padded = np.zeros((len(weights), len(self.values)))
         padded[:, self.fold.train] = weights - weights.mean(axis=1, keepdims=True)
-        return self.correlate(padded @ self.values)
+        return padded
 
     def correlate(self, predictions: np.ndarray) -> np.ndarray:
         """r for each unit: 0 for a constant prediction, NaN where the test responses cannot give one."""
