@@ -24,7 +24,7 @@ NETWORK = Entrant("lenet", {"lr": (2e-5, 6e-5, 1e-4, 1.5e-4, 2.5e-4, 5e-4), "ker
 _LINEAR = {"lr": (0.001, 0.003, 0.01, 0.03, 0.1, 0.3), "beta": (1.0, 1.5, 2.5, 4.0, 7.0)}
 
 ENTRANTS = {
-    "vowels": Entrant("vowels", _LINEAR),
+    "vowels": Entrant("vowels", _LINEAR | {"lr": (0.01, 0.03, 0.1, 0.3, 0.6, 0.9)}),
     "letters": Entrant("letters", _LINEAR),
     "letter-positions": Entrant("letter-positions", _LINEAR),
     "open-bigrams": Entrant("open-bigrams", _LINEAR),
@@ -32,7 +32,9 @@ ENTRANTS = {
     "resnet": Entrant("resnet", _LINEAR),
     "lenet": NETWORK,
     # Half a letter each way, with the filter that the paper fitted to DAN.
-    "lenet-jitter": Entrant("lenet:kernel=9,jitter=6,zoom=0.1", {"lr": (1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3)}),
+    "lenet-jitter": Entrant(
+        "lenet:kernel=9,jitter=6,zoom=0.1", {"lr": (1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3)}
+    ),
 }
 
 CRITERIA = {

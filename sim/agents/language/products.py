@@ -5,6 +5,7 @@ twice as long on them. oneDNN comes with torch, and uses those units whoever mad
 """
 
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +22,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return nn.functional.linear(rows, weight, bias).to_dense().view(*inputs.shape[:-1], -1)
 
 
-def reroute(model: nn.Module) -> None:
+def reroute(model: Any) -> None:
     """Make a frozen model's plain linear layers use `linear`."""
     for layer in model.modules():
         if type(layer) is Conv1D:  # GPT-2's, with its weights transposed
@@ -29,4 +30,4 @@ def reroute(model: nn.Module) -> None:
             layer.weight.data = weight.T  # so that one copy serves
             layer.forward = partial(linear, weight=weight, bias=layer.bias)
         elif type(layer) is nn.Linear:
-            layer.forward = partial(linear, weight=layer.weight, bias=layer.bias)  # type: ignore[method-assign, assignment]
+            layer.forward = partial(linear, weight=layer.weight, bias=layer.bias)  # type: ignore[method-assign]
