@@ -32,9 +32,7 @@ ENTRANTS = {
     "resnet": Entrant("resnet", _LINEAR),
     "lenet": NETWORK,
     # Half a letter each way, with the filter that the paper fitted to DAN.
-    "lenet-jitter": Entrant(
-        "lenet:kernel=9,jitter=6,zoom=0.1", {"lr": (1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3)}
-    ),
+    "lenet-jitter": Entrant("lenet:kernel=9,jitter=6,zoom=0.1", {"lr": (1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3)}),
 }
 
 CRITERIA = {
