@@ -32,7 +32,9 @@ ENTRANTS = {
     "resnet": Entrant("resnet", _LINEAR),
     "lenet": NETWORK,
     # Half a letter each way, with the filter that the paper fitted to DAN.
-    "lenet-jitter": Entrant("lenet:kernel=9,jitter=6,zoom=0.1", {"lr": (1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3)}),
+    "lenet-jitter": Entrant(
+        "lenet:kernel=9,jitter=6,zoom=0.1", {"lr": (1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3, 4e-3, 8e-3, 2e-2)}
+    ),
 }
 
 CRITERIA = {
