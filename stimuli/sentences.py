@@ -9,6 +9,11 @@ TITLES = ("Mr.", "Mrs.", "Ms.", "Dr.", "Prof.", "St.")
 SENTENCE_END = "([.?!。？！][\"'”’»)\\]]*|;')$"
 
 
+def ends_sentence(text: pd.Series, titles: Collection[str] = TITLES) -> pd.Series:
+    """Whether each stripped word (or region) has a sentence's closing mark, and is not one of `titles`."""
+    return (text.str.count(SENTENCE_END) > 0) & ~text.isin(titles)
+
+
 def sentence_starts(
     words: Iterable[str], context_starts: np.ndarray | None = None, titles: Collection[str] = TITLES
 ) -> np.ndarray:
@@ -19,7 +24,7 @@ def sentence_starts(
     """
     codes, distinct = pd.factorize(pd.Series(words, dtype="str"))
     text = pd.Series(distinct, dtype="str").str.strip()
-    closes = (text.str.count(SENTENCE_END) > 0) & ~text.isin(titles)
+    closes = ends_sentence(text, titles)
     starts = np.ones(len(codes), dtype=bool)
     starts[1:] = closes.to_numpy()[codes[:-1]] & ~text.str.islower().to_numpy()[codes[1:]]
     return starts if context_starts is None else starts | context_starts

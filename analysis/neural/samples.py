@@ -9,7 +9,7 @@ import pandas as pd
 from ...sim.log import Run
 from ...stimuli.errors import InputError
 from ...stimuli.pixels import IMAGE_SUFFIXES
-from ...stimuli.sentences import SENTENCE_END, TITLES, count_from, run_starts, sentence_starts
+from ...stimuli.sentences import count_from, ends_sentence, run_starts, sentence_starts
 from ...stimuli.tables.cells import match_column
 from .labels import codes, places, same_sequence
 
@@ -88,7 +88,7 @@ def read_samples(run: Run, pool: str = "last") -> Samples:
     facts["item"] = _items(stimulus, starts, alone | _is_a_list(stimulus, facts))
     facts = facts.assign(words=words, letters=text.str.count(r"\S"), table_row=table_row)
 
-    ends = (text.str.count(SENTENCE_END) > 0) & ~text.isin(TITLES)
+    ends = ends_sentence(text)
     facts["endings"] = ends.astype(int) if ends.mean() < 0.5 else 0  # whole sentences all have one
     if run.manifest["scanner"]:
         trials, facts = _scans(trials, facts, starts.cumsum(), index, run.manifest["scanner"])
